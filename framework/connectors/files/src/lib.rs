@@ -1,0 +1,1 @@
+//! The file spout and the file bolt.

@@ -1,0 +1,8 @@
+//! Storm-style stream processing with exact results after any crash.
+
+#[cfg(feature = "files")]
+pub use pampero_files as files;
+#[cfg(feature = "formats")]
+pub use pampero_formats as formats;
+#[cfg(feature = "sql")]
+pub use pampero_sql as sql;

@@ -1,0 +1,1 @@
+//! The shipped topologies and their reports.

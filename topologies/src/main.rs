@@ -1,0 +1,3 @@
+//! The `pampero` program.
+
+fn main() {}
