@@ -1,1 +1,4 @@
 //! The shipped topologies and their reports.
+
+pub mod generate;
+pub mod report;

@@ -1,6 +1,7 @@
 //! Time zones, and the rule that gives a line its day.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -24,7 +25,7 @@ pub struct UnknownZone(String);
 impl Zone {
     /// The offset in force at an epoch second, in seconds east of UTC, and the seconds around it
     /// in which that offset holds.
-    pub fn offset_span(&self, second: i64) -> (i32, Range<i64>) {
+    fn offset_span(&self, second: i64) -> (i32, Range<i64>) {
         let instant = |second: i64| {
             Timestamp::from_second(second).unwrap_or(if second < 0 {
                 Timestamp::MIN
@@ -115,5 +116,17 @@ impl DayRule {
             (self.offset, self.offset_holds) = zone.offset_span(second);
         }
         LocalTime::from_seconds(second.saturating_add(self.offset.into()))
+    }
+
+    /// The epoch seconds of the minute, hour or other `length` of seconds on the zone's clock that
+    /// holds `second`. A clock change ends a period, so a repeated hour is two periods.
+    pub fn period(&mut self, second: i64, length: NonZeroU32) -> Range<i64> {
+        let length = i64::from(length.get());
+        let start = second.saturating_sub(self.at_epoch(second).seconds().rem_euclid(length));
+        let end = start.saturating_add(length);
+        match self.zone {
+            Some(_) => start.max(self.offset_holds.start)..end.min(self.offset_holds.end),
+            None => start..end,
+        }
     }
 }
