@@ -31,18 +31,23 @@ impl<'a> AccessLine<'a> {
     ///
     /// Names the first of those parts that is missing or wrong.
     pub fn parse(line: &'a [u8]) -> Result<Self, ParseError> {
-        let (before, time, after) = split_at_time(line)?;
-        let client = client(before).ok_or(ParseError::NoClient)?;
+        let (client, time, after) = match anonymous_start(line) {
+            Some(start) => start,
+            None => any_start(line)?,
+        };
         let rest = after.trim_ascii_start().strip_prefix(b"\"").ok_or(ParseError::NoRequest)?;
 
         // Some servers leave quotes in the request unescaped, so the status marks its end.
         let mut first_error = None;
-        for quote in memchr_iter(b'"', rest) {
+        let mut from = 0;
+        while let Some(found) = memchr(b'"', &rest[from..]) {
+            let quote = from + found;
+            from = quote + 1;
             let request = &rest[..quote];
             if request.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1 {
                 continue;
             }
-            match status_and_size(&rest[quote + 1..]) {
+            match status_and_size(&rest[from..]) {
                 Ok((status, size)) => {
                     return Ok(Self {
                         client,
@@ -59,16 +64,27 @@ impl<'a> AccessLine<'a> {
     }
 }
 
-/// Tries each bracket, since an IPv6 address or a user name may have some too.
+/// The client, the time and the rest of a line that starts `client - - [30/May/2013:17:38:21 +0800]`.
 #[inline]
-fn split_at_time(line: &[u8]) -> Result<(&[u8], LogTime, &[u8]), ParseError> {
+fn anonymous_start(line: &[u8]) -> Option<(&[u8], LogTime, &[u8])> {
+    // Blanks, quotes and commas all sort before the dash.
+    let (client, rest) = line.split_at(line.iter().position(|&byte| byte < b'-')?);
+    let (time, rest) = rest.strip_prefix(b" - - [")?.split_first_chunk()?;
+    (!client.is_empty()).then_some((client, LogTime::parse_apache(time)?, rest.strip_prefix(b"]")?))
+}
+
+/// Tries each bracket, since an IPv6 address or a user name may have some too.
+#[inline(never)]
+fn any_start(line: &[u8]) -> Result<(&[u8], LogTime, &[u8]), ParseError> {
     let mut first_error = None;
     for open in memchr_iter(b'[', line) {
         let rest = &line[open + 1..];
         let Some(close) = memchr(b']', &rest[..rest.len().min(LONGEST_TIME)]) else { continue };
         let after = &rest[close + 1..];
         match LogTime::parse(&rest[..close]) {
-            Ok(time) => return Ok((&line[..open], time, after)),
+            Ok(time) => {
+                return Ok((client(&line[..open]).ok_or(ParseError::NoClient)?, time, after));
+            }
             // This one is in the time's place; a later one would be the client's own text.
             Err(error) if after.trim_ascii_start().starts_with(b"\"") => return Err(error),
             Err(error) => first_error = first_error.or(Some(error)),
@@ -77,7 +93,6 @@ fn split_at_time(line: &[u8]) -> Result<(&[u8], LogTime, &[u8]), ParseError> {
     Err(first_error.unwrap_or(ParseError::NoTime))
 }
 
-#[inline]
 fn client(before_time: &[u8]) -> Option<&[u8]> {
     let mut words = before_time.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let mut word = words.next()?;

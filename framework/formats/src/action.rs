@@ -1,6 +1,6 @@
 //! The shop's action log.
 
-use crate::digits::{number, pairs};
+use crate::digits::{number, thirteen};
 use crate::fields::{Separator, WINDOW, bare, lowest_two, tab_bits};
 use crate::{Day, ParseError};
 
@@ -33,36 +33,36 @@ impl<'a> ActionLine<'a> {
     /// # Errors
     ///
     /// If the line does not have seven fields, is a header, or has a bad date or time.
-    #[inline]
+    #[inline(always)]
     pub fn parse(line: &'a [u8]) -> Result<Self, ParseError> {
-        Self::parse_clean(line).map_or_else(|| Self::parse_any(line), Ok)
+        match Self::parse_clean(line) {
+            Some(parsed) => Ok(parsed),
+            None => Self::parse_any(line),
+        }
     }
 
     /// Six tabs, a dashed date and 13 digits: two windows of the line hold every boundary.
-    #[inline]
+    #[inline(always)]
     fn parse_clean(line: &'a [u8]) -> Option<Self> {
         let (head, tail) =
             (&line[..line.len().min(WINDOW)], &line[line.len().saturating_sub(WINDOW)..]);
         let (client_end, region_end, _) = lowest_two(tab_bits(head)?)?;
         let (when, rest) = line[region_end + 1..].split_first_chunk::<25>()?;
-        let &[.., b'\t', t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, b'\t'] = when
-        else {
-            return None;
-        };
-        let date = Day::parse_dashed(&when[..10])?;
-        let join =
-            |pairs: [u32; 4]| i64::from(pairs.into_iter().fold(0, |sum, pair| sum * 100 + pair));
-        let high = join(pairs([b'0', b'0', b'0', t1, t2, t3, t4, t5])?);
-        let low = join(pairs([t6, t7, t8, t9, t10, t11, t12, t13])?);
+        let [date @ .., b'\t'] = when.first_chunk::<11>()? else { return None };
+        let [time @ .., b'\t'] = when.last_chunk::<14>()? else { return None };
+        let (date, millis) = (Day::parse_dashed(date)?, thirteen(time)? as i64);
 
         let rest_tabs = tab_bits(tail)?.checked_shr(tail.len().checked_sub(rest.len())? as u32)?;
         let (user_end, site_end, 0) = lowest_two(rest_tabs)? else { return None };
         let action = bare(&rest[site_end + 1..]);
-        (!action.is_empty()).then(|| Self {
+        if action.is_empty() {
+            return None;
+        }
+        Some(Self {
             client: &line[..client_end],
             region: &line[client_end + 1..region_end],
             date,
-            millis: high * 100_000_000 + low,
+            millis,
             user: &rest[..user_end],
             site: &rest[user_end + 1..site_end],
             action,

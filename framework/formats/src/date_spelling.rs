@@ -3,19 +3,10 @@
 use crate::digits::number;
 use crate::{Day, ParseError};
 
+#[rustfmt::skip]
 const MONTHS: [&[u8]; 12] = [
-    b"january",
-    b"february",
-    b"march",
-    b"april",
-    b"may",
-    b"june",
-    b"july",
-    b"august",
-    b"september",
-    b"october",
-    b"november",
-    b"december",
+    b"january", b"february", b"march", b"april", b"may", b"june",
+    b"july", b"august", b"september", b"october", b"november", b"december",
 ];
 
 #[derive(Clone, Copy)]
@@ -68,9 +59,14 @@ fn part(word: &[u8]) -> Option<Part> {
     }
 }
 
-/// The number of the month whose English name starts with `word`, in any letter case.
+/// The number of the month whose English name starts with these letters, in any case.
 #[inline]
-pub(crate) fn month(word: &[u8]) -> Option<u32> {
-    let starts = |name: &[u8]| name.get(..word.len()).is_some_and(|s| s.eq_ignore_ascii_case(word));
-    MONTHS.into_iter().position(starts).map(|index| index as u32 + 1)
+pub(crate) fn short_month(letters: [u8; 3]) -> Option<u32> {
+    let letters = letters.map(|letter| letter | 0x20);
+    MONTHS.into_iter().position(|name| name.starts_with(&letters)).map(|index| index as u32 + 1)
+}
+
+fn month(word: &[u8]) -> Option<u32> {
+    let month = short_month(*word.first_chunk()?)?;
+    MONTHS[month as usize - 1].get(..word.len())?.eq_ignore_ascii_case(word).then_some(month)
 }

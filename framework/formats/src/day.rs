@@ -34,7 +34,7 @@ impl Day {
     }
 
     /// The day with this date, if the calendar has it.
-    #[inline]
+    #[inline(always)]
     pub fn from_ymd(year: u32, month: u32, day: u32) -> Option<Self> {
         const LENGTHS: [u8; 12] = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
         let longest = u32::from(*LENGTHS.get(month.wrapping_sub(1) as usize)?);
@@ -73,13 +73,18 @@ impl Day {
         Self::parse_dashed(text).map_or_else(|| date_spelling::parse(text), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse_dashed(text: &[u8]) -> Option<Self> {
-        let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text else { return None };
-        Self::parse_compact([y1, y2, y3, y4, m1, m2, d1, d2])
+        let &[_, _, _, _, b'-', _, _, b'-', d1, d2] = text else { return None };
+        // Closes up the dashes: `YYYY-MM-` becomes `YYYYMMDD`.
+        let word = u64::from_le_bytes(*text.first_chunk()?);
+        let day = u64::from(u16::from_le_bytes([d1, d2]));
+        Self::parse_compact(
+            ((word & 0xffff_ffff) | ((word >> 8) & (0xffff << 32)) | (day << 48)).to_le_bytes(),
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse_compact(digits: [u8; 8]) -> Option<Self> {
         let [century, year, month, day] = pairs(digits)?;
         Self::from_ymd(century * 100 + year, month, day)

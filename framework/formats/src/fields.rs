@@ -6,7 +6,7 @@ use wide::u8x16;
 pub(crate) const WINDOW: usize = 64;
 
 /// One bit for each tab in a window of 16 to [`WINDOW`] bytes, the first byte lowest.
-#[inline]
+#[inline(always)]
 pub(crate) fn tab_bits(window: &[u8]) -> Option<u64> {
     let last = window.len().checked_sub(16)?;
     let mut bits = 0;

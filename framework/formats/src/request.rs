@@ -21,7 +21,7 @@ impl<'a> Request<'a> {
             return None;
         }
         let rest = rest.trim_ascii();
-        let last_word = memrchr(b' ', rest).map_or(0, |space| space + 1);
+        let last_word = rest.iter().rposition(|&byte| byte == b' ').map_or(0, |space| space + 1);
         let has_protocol =
             rest[last_word..].get(..5).is_some_and(|word| word.eq_ignore_ascii_case(b"HTTP/"));
         let target = if has_protocol { rest[..last_word].trim_ascii_end() } else { rest };

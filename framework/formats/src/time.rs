@@ -63,7 +63,8 @@ impl LogTime {
     /// Those of [`Day::parse`], and [`ParseError::BadTime`].
     #[inline]
     pub fn parse(text: &[u8]) -> Result<Self, ParseError> {
-        Self::parse_apache(text).map_or_else(|| Self::parse_any(text.trim_ascii()), Ok)
+        let apache = text.try_into().ok().and_then(Self::parse_apache);
+        apache.map_or_else(|| Self::parse_any(text.trim_ascii()), Ok)
     }
 
     /// The epoch second, if the line gives an offset.
@@ -72,18 +73,17 @@ impl LogTime {
         self.offset.map(|offset| self.written.seconds() - i64::from(offset))
     }
 
-    #[inline]
-    fn parse_apache(text: &[u8]) -> Option<Self> {
-        let text: &[u8; 26] = text.try_into().ok()?;
-        let &[d1, d2, b'/', m1, m2, m3, b'/', y1, y2, y3, y4, b':', .., b' ', sign, o1, o2, o3, o4] =
-            text
-        else {
-            return None;
-        };
+    /// Reads exactly `30/May/2013:17:38:21 +0800`.
+    #[inline(always)]
+    pub(crate) fn parse_apache(text: &[u8; 26]) -> Option<Self> {
+        let &[d1, d2, b'/', m1, m2, m3, b'/', y1, y2, y3, y4, b':', ..] = text else { return None };
+        let &[.., b' ', sign, o1, o2, o3, o4] = text else { return None };
         let [day, century, year, _] = pairs([d1, d2, y1, y2, y3, y4, b'0', b'0'])?;
-        let day = Day::from_ymd(century * 100 + year, date_spelling::month(&[m1, m2, m3])?, day)?;
+        let [hours, minutes, ..] = pairs([o1, o2, o3, o4, b'0', b'0', b'0', b'0'])?;
+        let month = date_spelling::short_month([m1, m2, m3])?;
+        let day = Day::from_ymd(century * 100 + year, month, day)?;
         let written = LocalTime { day, second_of_day: second_of_day(&text[12..20])? };
-        Some(Self { written, offset: Some(parse_offset(&[sign, o1, o2, o3, o4])?) })
+        Some(Self { written, offset: Some(offset(sign, hours.into(), minutes.into())?) })
     }
 
     #[cold]
@@ -131,6 +131,11 @@ pub(crate) fn parse_offset(text: &[u8]) -> Option<i32> {
         }
         [] => return None,
     };
+    offset(*sign, hours, minutes)
+}
+
+#[inline]
+fn offset(sign: u8, hours: u64, minutes: u64) -> Option<i32> {
     let seconds = (hours < 24 && minutes < 60).then(|| (hours * 3600 + minutes * 60) as i32)?;
     match sign {
         b'+' => Some(seconds),

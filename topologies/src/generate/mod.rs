@@ -80,21 +80,22 @@ impl Log {
         mut next_batch: impl FnMut(u64) -> u64,
     ) -> io::Result<()> {
         let mut random = Rng::with_seed(self.seed);
-        let visitors = Visitors::new(&mut random);
+        let mut visitors = Visitors::new(random.fork());
         let mut rhythm = Rhythm::new(self.lines, self.days);
         let write_line = match self.format {
             Format::UserActions => user_actions::write_line,
             Format::AccessLog => access_log::write_line,
         };
-        let (mut buffer, mut written) = (Vec::new(), 0);
+        let (mut buffer, mut arrivals, mut written) = (Vec::new(), Vec::new(), 0);
         while written < self.lines {
             let count = next_batch(written).min(self.lines - written);
             buffer.clear();
-            for _ in 0..count {
-                let (millis, visitor) =
-                    (rhythm.next_millis(&mut random), visitors.pick(&mut random));
-                write_line(&mut buffer, millis, visitor, &mut random);
+            // Fetched together, the visitors' cache misses overlap.
+            arrivals.extend((0..count).map(|_| visitors.pick()));
+            for visitor in &arrivals {
+                write_line(&mut buffer, rhythm.next_millis(&mut random), visitor, &mut random);
             }
+            arrivals.clear();
             out.write_all(&buffer)?;
             out.flush()?;
             written += count;

@@ -21,6 +21,7 @@ const BROWSERS: [&str; 4] = [
 ];
 
 /// One cache line, with nothing to follow but small shared tables.
+#[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Visitor {
     address: [u8; 15],
@@ -54,16 +55,20 @@ impl Visitor {
     }
 }
 
-pub(super) struct Visitors(Vec<Visitor>);
+pub(super) struct Visitors {
+    crowd: Vec<Visitor>,
+    /// Not shared, so that picking ahead does not change what else is drawn.
+    random: Rng,
+}
 
 impl Visitors {
-    pub(super) fn new(random: &mut Rng) -> Self {
-        Self((0..CROWD).map(|index| Visitor::new(index, random)).collect())
+    pub(super) fn new(mut random: Rng) -> Self {
+        Self { crowd: (0..CROWD).map(|index| Visitor::new(index, &mut random)).collect(), random }
     }
 
     /// The busiest hundredth of the crowd makes a fifth of the lines.
-    pub(super) fn pick(&self, random: &mut Rng) -> &Visitor {
-        let draw = u64::from(random.u32(..1 << 21));
-        &self.0[(draw.pow(3) / ((1 << 63) / u64::from(CROWD))) as usize]
+    pub(super) fn pick(&mut self) -> Visitor {
+        let draw = u64::from(self.random.u32(..1 << 21));
+        self.crowd[(draw.pow(3) / ((1 << 63) / u64::from(CROWD))) as usize]
     }
 }

@@ -11,7 +11,7 @@ use super::Every;
 use super::sheet::{HEADER_ROW, Kind, Table};
 
 const WIDTH: u32 = 820;
-pub(super) const HEIGHT: u32 = 300;
+pub(super) const HEIGHT: u32 = 380;
 
 /// Colours that people with the common kinds of colour blindness can tell apart.
 const COLOURS: [u32; 7] =
@@ -37,7 +37,8 @@ pub(super) struct Plot<'a> {
 }
 
 impl Plot<'_> {
-    pub(super) fn chart(&self, table: &Table<'_>) -> Chart {
+    /// `peak` is the largest value in the plotted columns.
+    pub(super) fn chart(&self, table: &Table<'_>, peak: f64) -> Chart {
         let roomy = table.rows <= MAX_BARS;
         let bars = roomy && self.shape == Shape::Bars;
         let mut chart = if bars { Chart::new_column() } else { Chart::new_line() };
@@ -75,11 +76,12 @@ impl Plot<'_> {
         let interval = label_interval(time.kind, table.rows);
         x_axis.set_label_interval(interval).set_tick_interval(interval);
 
-        // Small counts get ticks between whole numbers, which a whole-number format would repeat.
-        let values = match table.columns[self.columns.start].kind {
-            Kind::Count => "[<10]General;#,##0",
-            _ => "0%",
-        };
+        let counts = table.columns[self.columns.start].kind == Kind::Count;
+        let values = if counts { "#,##0" } else { "0%" };
+        if counts && peak < 10.0 {
+            // Left alone, the axis would count in fractions of an event.
+            chart.y_axis().set_major_unit(1).set_max(peak + 1.0);
+        }
         let y_axis = chart.y_axis().set_name(self.unit).set_name_font(&plain).set_font(&plain);
         y_axis
             .set_min(0)
@@ -87,7 +89,10 @@ impl Plot<'_> {
             .set_major_gridlines_line(ChartLine::new().set_color(GRID));
 
         chart.title().set_name(self.title).set_font(ChartFont::new().set_size(12).set_bold());
-        chart.legend().set_position(ChartLegendPosition::Top);
+        match self.columns.len() {
+            1 => chart.legend().set_hidden(),
+            _ => chart.legend().set_position(ChartLegendPosition::Top),
+        };
         chart.set_alt_text(self.title).set_width(WIDTH).set_height(HEIGHT);
         chart
     }
@@ -97,6 +102,7 @@ fn label_format(kind: Kind) -> &'static str {
     match kind {
         Kind::Time(Every::Second) => "hh:mm:ss",
         Kind::Time(Every::Minute | Every::Hour) => "d mmm hh:mm",
+        Kind::HourOfDay => "h",
         _ => kind.number_format(),
     }
 }
@@ -107,6 +113,7 @@ fn label_interval(kind: Kind, rows: usize) -> u16 {
         Kind::Time(Every::Second | Every::Minute) => {
             &[1, 2, 5, 10, 15, 30, 60, 180, 360, 720, 1440]
         }
+        Kind::HourOfDay => return 1,
         Kind::Time(Every::Day) => &[1, 2, 7],
         Kind::Time(Every::Month) => &[1, 2, 3, 6, 12],
         _ => &[1, 2, 3, 6, 12, 24],

@@ -94,6 +94,8 @@ pub(super) struct Sheet<'a> {
     worksheet: &'a mut Worksheet,
     table: Table<'a>,
     formats: Vec<Format>,
+    /// The largest number in each column.
+    peaks: Vec<f64>,
     cells: usize,
     charts: u32,
 }
@@ -134,7 +136,8 @@ impl<'a> Sheet<'a> {
             Format::new().set_num_format(kind.number_format()).set_align(kind.alignment())
         };
         let formats = table.columns.iter().map(|column| format(column.kind)).collect();
-        Ok(Self { worksheet, table, formats, cells: 0, charts: 0 })
+        let peaks = vec![0.0; table.columns.len()];
+        Ok(Self { worksheet, table, formats, peaks, cells: 0, charts: 0 })
     }
 
     /// Cells fill each row from left to right.
@@ -146,6 +149,8 @@ impl<'a> Sheet<'a> {
 
     pub(super) fn number(&mut self, value: f64) -> Result<(), XlsxError> {
         let (row, column) = self.next_cell();
+        let peak = &mut self.peaks[usize::from(column)];
+        *peak = peak.max(value);
         self.worksheet
             .write_number_with_format(row, column, value, &self.formats[usize::from(column)])
             .map(drop)
@@ -178,11 +183,12 @@ impl<'a> Sheet<'a> {
         if self.table.rows > 0 {
             let row = HEADER_ROW + 1 + self.charts * (chart::HEIGHT / ROW_PIXELS + 1);
             let column = self.table.columns.len() as u16;
+            let peak = self.peaks[plot.columns.clone()].iter().copied().fold(0.0, f64::max);
             self.worksheet.set_landscape();
             self.worksheet.insert_chart_with_offset(
                 row,
                 column,
-                &plot.chart(&self.table),
+                &plot.chart(&self.table, peak),
                 24,
                 4,
             )?;
