@@ -1,5 +1,6 @@
 //! Storm-style stream processing with exact results after any crash.
 
+pub use pampero_core::*;
 #[cfg(feature = "files")]
 pub use pampero_files as files;
 #[cfg(feature = "formats")]

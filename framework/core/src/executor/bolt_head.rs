@@ -1,0 +1,132 @@
+//! The head of a chain that reads from queues: it takes turns among them, aligns their barriers and
+//! merges their watermarks.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::{Chain, Head, Node, Pacer, Router, Work};
+use crate::clock::NEVER;
+use crate::flow::{Barrier, Batch, Channel, Message, Watermark};
+use crate::topology::TaskId;
+
+pub(super) struct BoltHead {
+    node: Node,
+    chain: Rc<Chain>,
+    inbounds: Vec<Inbound>,
+    /// The number of fields on each input.
+    widths: Vec<usize>,
+    /// Whether rows carry the hash range of their key.
+    is_keyed: bool,
+    /// The inbound that was read last, and its batch if that is not finished.
+    turn: usize,
+    batch: Option<Batch>,
+    /// A batch is given back a step late, when the pacer knows what its rows cost.
+    finished: Option<Batch>,
+}
+
+struct Inbound {
+    channel: Arc<Channel>,
+    watermark: Watermark,
+    /// It has delivered the barrier, so what follows has to wait for the others.
+    is_paused: bool,
+}
+
+impl BoltHead {
+    pub(super) fn new(id: TaskId, chain: &Rc<Chain>) -> Self {
+        let wiring = &chain.wiring;
+        let component = wiring.topology.component(id.component);
+        let senders: BTreeSet<_> = component.inputs.iter().map(|input| input.component).collect();
+        let senders = senders.into_iter().flat_map(|sender| wiring.topology.tasks_of(sender));
+        let inbound = |from| Inbound {
+            channel: wiring.channel(from, id),
+            watermark: Watermark::START,
+            is_paused: false,
+        };
+        let node = Node::new(id, chain);
+        Self {
+            chain: Rc::clone(chain),
+            inbounds: senders.map(inbound).collect(),
+            widths: node.task.inputs().map(|schema| schema.fields().len()).collect(),
+            is_keyed: component.key.as_ref().is_some_and(|fields| !fields.is_empty()),
+            node,
+            turn: 0,
+            batch: None,
+            finished: None,
+        }
+    }
+
+    fn next_message(&mut self) -> Option<Message> {
+        let mut in_turn = (self.turn + 1..self.inbounds.len()).chain(0..=self.turn);
+        in_turn.find_map(|index| {
+            let inbound = Some(&self.inbounds[index]).filter(|inbound| !inbound.is_paused)?;
+            inbound.channel.receive().inspect(|_| self.turn = index)
+        })
+    }
+
+    fn read(&mut self, mut batch: Batch, stride: usize) -> Work {
+        let (node, chain, is_keyed) = (&mut self.node, &*self.chain, self.is_keyed);
+        let mut left = stride;
+        let rows = batch.read(&self.widths, |head, stamp, roots, values| {
+            let range = is_keyed.then_some(head.range);
+            let below = node.process(head.input.into(), range, values, stamp, roots);
+            for &root in roots {
+                chain.ack(root, head.edge ^ below);
+            }
+            left -= 1;
+            left > 0 && !chain.may_be_blocked.get()
+        });
+        let place = if batch.is_read() { &mut self.finished } else { &mut self.batch };
+        *place = Some(batch);
+        Work::Rows(rows)
+    }
+
+    /// The lowest of the inputs that are not idle. When all are, nothing holds the highest back.
+    fn merged_watermark(&self) -> Watermark {
+        let all = self.inbounds.iter().map(|inbound| inbound.watermark);
+        match all.clone().filter(|it| !it.idle).map(|it| it.time).min() {
+            Some(time) => Watermark { time, idle: false },
+            None => Watermark { time: all.map(|it| it.time).max().unwrap_or(i64::MIN), idle: true },
+        }
+    }
+}
+
+impl Head for BoltHead {
+    fn router(&mut self) -> &mut Router {
+        self.node.router()
+    }
+
+    fn for_each_node(&mut self, visit: &mut dyn FnMut(&mut Node)) {
+        visit(&mut self.node);
+        self.node.router().for_each_node(visit);
+    }
+
+    fn work(&mut self, pacer: &Pacer) -> Work {
+        if let Some(batch) = self.finished.take() {
+            self.inbounds[self.turn].channel.give_back(batch, pacer.queue_rows());
+        }
+        match self.batch.take().map(Message::Rows).or_else(|| self.next_message()) {
+            None => return Work::IdleUntil(NEVER),
+            Some(Message::Rows(batch)) => return self.read(batch, pacer.stride()),
+            Some(Message::Watermark(watermark)) => {
+                self.inbounds[self.turn].watermark = watermark;
+                self.node.advance_watermark(self.merged_watermark());
+            }
+            Some(Message::Barrier(barrier)) => {
+                self.inbounds[self.turn].is_paused = true;
+                if self.inbounds.iter().all(|inbound| inbound.is_paused) {
+                    return Work::Barrier(barrier);
+                }
+            }
+        }
+        Work::Rows(0)
+    }
+
+    fn pass(&mut self, barrier: Barrier) -> bool {
+        self.node.pass(barrier)
+    }
+
+    fn resume(&mut self) {
+        self.inbounds.iter_mut().for_each(|inbound| inbound.is_paused = false);
+    }
+}

@@ -1,0 +1,6 @@
+//! The engine as users see it.
+
+#![allow(clippy::unwrap_used)]
+
+mod checkpoints;
+mod fixtures;
