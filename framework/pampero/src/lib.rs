@@ -1,5 +1,7 @@
 //! Storm-style stream processing with exact results after any crash.
 
+#[cfg(feature = "cluster")]
+pub use pampero_cluster as cluster;
 pub use pampero_core::*;
 #[cfg(feature = "files")]
 pub use pampero_files as files;

@@ -1,0 +1,1 @@
+//! Running topologies on a cluster: nimbus, supervisors and workers, coordinated by ZooKeeper.
