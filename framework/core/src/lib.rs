@@ -16,6 +16,7 @@ mod names;
 mod run;
 mod state;
 mod storage;
+pub mod testing;
 mod topology;
 mod tuple;
 

@@ -3,4 +3,5 @@
 #![allow(clippy::unwrap_used)]
 
 mod checkpoints;
+mod conformance;
 mod fixtures;
