@@ -66,6 +66,13 @@ impl Storage for LocalStorage {
         })
     }
 
+    fn append(&self, path: &str) -> io::Result<Box<dyn StorageWriter>> {
+        self.at(path, |path| {
+            let file = File::options().append(true).open(path)?;
+            Ok(Box::new(LocalWriter { file, path: path.to_owned(), name_synced: false }) as _)
+        })
+    }
+
     fn open(&self, path: &str, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         self.at(path, |path| {
             let mut file = File::open(path)?;

@@ -41,6 +41,10 @@ impl Storage for MemoryStorage {
         Ok(Box::new(self.files.lock().entry(path.to_owned()).or_default().clone()))
     }
 
+    fn append(&self, path: &str) -> io::Result<Box<dyn StorageWriter>> {
+        Ok(Box::new(self.file(path)?.ok_or_else(|| self.error(ErrorKind::NotFound, path))?))
+    }
+
     fn open(&self, path: &str, offset: u64) -> io::Result<Box<dyn Read + Send>> {
         let file = self.file(path)?.ok_or_else(|| self.error(ErrorKind::NotFound, path))?;
         Ok(Box::new(MemoryFile { read_to: offset as usize, ..file }))

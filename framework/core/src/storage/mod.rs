@@ -17,6 +17,12 @@ pub trait Storage: Send + Sync + 'static {
     /// Creates a file, and any folders above it. It never overwrites.
     fn create(&self, path: &str) -> io::Result<Box<dyn StorageWriter>>;
 
+    /// Opens a file again, to write at its end. Storage that cannot do that fails with `Unsupported`.
+    fn append(&self, path: &str) -> io::Result<Box<dyn StorageWriter>> {
+        let message = format!("{} cannot be appended to", self.locate(path));
+        Err(io::Error::new(io::ErrorKind::Unsupported, message))
+    }
+
     /// Reads a file from `offset` on.
     fn open(&self, path: &str, offset: u64) -> io::Result<Box<dyn Read + Send>>;
 
@@ -78,8 +84,9 @@ mod tests {
 
     fn behaves_as_storage(storage: &dyn Storage) {
         let mut file = storage.create("a/b/.hidden").unwrap();
-        file.write_all(b"hello").unwrap();
+        file.write_all(b"hel").unwrap();
         file.sync().unwrap();
+        storage.append("a/b/.hidden").unwrap().write_all(b"lo").unwrap();
         storage.create("a/taken").unwrap();
         let kind = |result: io::Result<()>| result.unwrap_err().kind();
 
