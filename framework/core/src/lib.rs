@@ -35,6 +35,9 @@ pub use local::{
 pub use run::{Counts, DeadLetter, RunError, Summary};
 pub use state::{Entry, Keyed, KeyedMap, KeyedSet, MapView, TaskList, Timers, When};
 pub use storage::{LocalStorage, MemoryStorage, Storage, StorageEntry, StorageWriter};
+pub use topology::outline::{
+    ComponentKind, ComponentOutline, InputOutline, Needs, Outline, StreamOutline,
+};
 pub use topology::{
     BuildError, CustomGrouping, DEAD_LETTERS, Declaration, EventTime, Guarantee, Receives, Sends,
     StreamId, Topology, TopologyBuilder, kind,

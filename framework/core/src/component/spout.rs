@@ -1,5 +1,6 @@
 //! The spout contract: a source made of splits that can be read again from a position.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -37,6 +38,12 @@ pub trait Spout: Send + Sync + 'static {
     /// The strongest guarantee that this spout can keep.
     fn guarantee(&self) -> Guarantee {
         Guarantee::ExactlyOnce
+    }
+
+    /// The local files, folders and globs that it reads, as for
+    /// [`uses_path`](crate::Declaration::uses_path).
+    fn paths(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 }
 

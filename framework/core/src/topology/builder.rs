@@ -1,5 +1,6 @@
 //! Declaring a topology's components and settings.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::declaration::{Declaration, Draft, kind};
@@ -36,8 +37,9 @@ impl TopologyBuilder {
 
     /// Adds a spout that can rewind.
     pub fn spout(&mut self, name: &str, spout: impl Spout) -> Declaration<'_, kind::Spout> {
-        let (fields, guarantee) = (spout.fields(), spout.guarantee());
-        self.add(Draft::new(name, Role::Spout(Box::new(spout)), guarantee)).emits(fields)
+        let (fields, guarantee, paths) = (spout.fields(), spout.guarantee(), spout.paths());
+        let declaration = self.add(Draft::new(name, Role::Spout(Arc::new(spout)), guarantee));
+        paths.into_iter().fold(declaration.emits(fields), Declaration::uses_path)
     }
 
     /// Adds a [`SimpleSpout`](crate::SimpleSpout), which cannot.
@@ -46,7 +48,7 @@ impl TopologyBuilder {
         name: &str,
         factory: impl Fn(&mut Task) -> S + Send + Sync + 'static,
     ) -> Declaration<'_, kind::Spout> {
-        self.add(Draft::new(name, Role::Spout(Box::new(Unsplit(factory))), Guarantee::AtLeastOnce))
+        self.add(Draft::new(name, Role::Spout(Arc::new(Unsplit(factory))), Guarantee::AtLeastOnce))
     }
 
     /// Adds a simple spout whose [`next_tuple`](crate::SimpleSpout::next_tuple) is a closure.
@@ -65,7 +67,7 @@ impl TopologyBuilder {
         name: &str,
         factory: impl Fn(&mut Task) -> B + Send + Sync + 'static,
     ) -> Declaration<'_, kind::Bolt> {
-        let role = Role::Bolt(Box::new(move |task| Ok(Box::new(factory(task).into_bolt()?))));
+        let role = Role::Bolt(Arc::new(move |task| Ok(Box::new(factory(task).into_bolt()?))));
         self.add(Draft::new(name, role, B::Bolt::guarantee()))
     }
 
@@ -159,7 +161,7 @@ fn sink_draft<S: IntoSink>(
     name: &str,
     factory: impl Fn(&mut Task) -> S + Send + Sync + 'static,
 ) -> Draft {
-    let role = Role::Sink(Box::new(move |task| {
+    let role = Role::Sink(Arc::new(move |task| {
         Ok(Box::new(Staged { sink: factory(task).into_sink()?, pending: None }))
     }));
     Draft::new(name, role, S::Sink::guarantee())

@@ -38,9 +38,13 @@ fn in_component(component: &Component) -> impl FnOnce(String) -> BuildError {
     |problem| BuildError { place: format!("component `{}`", component.name), problem }
 }
 
+fn in_topology(name: &str) -> impl Fn(String) -> BuildError + Copy {
+    move |problem| BuildError { place: format!("topology `{name}`"), problem }
+}
+
 pub(super) fn build(builder: TopologyBuilder) -> Result<Topology, BuildError> {
     let TopologyBuilder { name, settings, mut drafts, dead_letters } = builder;
-    let in_topology = |problem| BuildError { place: format!("topology `{name}`"), problem };
+    let in_topology = in_topology(&name);
     check_name(&name).and_then(|()| check_settings(&settings)).map_err(in_topology)?;
 
     for draft in &mut drafts {
@@ -51,7 +55,7 @@ pub(super) fn build(builder: TopologyBuilder) -> Result<Topology, BuildError> {
         sink.subscriptions = drafts.iter().map(|draft| (stream(draft), Grouping::Global)).collect();
         drafts.push(sink);
     }
-    check_size(&drafts).map_err(in_topology)?;
+    check_size(drafts.iter().map(|draft| &draft.component)).map_err(in_topology)?;
 
     let mut all_inputs = Vec::new();
     for draft in &drafts {
@@ -61,16 +65,45 @@ pub(super) fn build(builder: TopologyBuilder) -> Result<Topology, BuildError> {
     let mut components: Vec<_> = drafts.into_iter().map(|draft| draft.component).collect();
     for (index, inputs) in all_inputs.into_iter().enumerate() {
         components[index].key = key_of(&inputs);
+        components[index].inputs = inputs;
+    }
+    chain(&mut components);
+    check_no_cycle(&components)?;
+    let guarantee = choose_guarantee(&components, settings.guarantee)?;
+    Ok(Topology(Arc::new(Graph { name: name.clone(), settings, guarantee, components })))
+}
+
+pub(super) fn find_component(topology: &Topology, name: &str) -> Result<usize, BuildError> {
+    topology.find(name).ok_or_else(|| {
+        let nearest = names::nearest(name, topology.components().iter().map(|it| &*it.name));
+        in_topology(topology.name())(format!("there is no component `{name}`; {nearest}"))
+    })
+}
+
+/// Rebuilds `topology` from its own components, whose parallelism has changed.
+pub(super) fn rescale(
+    topology: &Topology,
+    mut components: Vec<Component>,
+) -> Result<Topology, BuildError> {
+    check_size(components.iter()).map_err(in_topology(topology.name()))?;
+    components.iter().try_for_each(|it| check_parallelism(it).map_err(in_component(it)))?;
+    chain(&mut components);
+    let (name, settings) = (topology.name().to_owned(), topology.settings().clone());
+    Ok(Topology(Arc::new(Graph { name, settings, components, ..*topology.0 })))
+}
+
+fn chain(components: &mut [Component]) {
+    for index in 0..components.len() {
         components[index].chained = matches!(
-            &inputs[..],
+            &components[index].inputs[..],
             [Input { grouping: Grouping::LocalOrShuffle, component, .. }]
                 if components[*component].parallelism == components[index].parallelism
         );
-        components[index].inputs = inputs;
     }
-    check_no_cycle(&components)?;
-    let guarantee = choose_guarantee(&components, settings.guarantee)?;
-    Ok(Topology(Arc::new(Graph { name, settings, guarantee, components })))
+}
+
+fn check_parallelism(component: &Component) -> Checked {
+    require(component.parallelism > 0, || "its parallelism must be at least 1".into())
 }
 
 /// Names become parts of paths, so they are kept plain.
@@ -100,11 +133,10 @@ fn check_settings(settings: &Settings) -> Checked {
     })
 }
 
-fn check_size(drafts: &[Draft]) -> Checked {
-    let has_spout = drafts.iter().any(|draft| draft.component.spout().is_some());
+fn check_size<'a>(components: impl Iterator<Item = &'a Component> + Clone) -> Checked {
+    let has_spout = components.clone().any(|component| component.spout().is_some());
     require(has_spout, || "it has no spout".into())?;
-    let tasks =
-        drafts.iter().map(|draft| draft.component.parallelism).fold(0, usize::saturating_add);
+    let tasks = components.map(|component| component.parallelism).fold(0, usize::saturating_add);
     require(tasks <= MAX_TASKS, || format!("it has {tasks} tasks, and the limit is {MAX_TASKS}"))
 }
 
@@ -119,7 +151,7 @@ fn check_component(draft: &Draft, drafts: &[Draft]) -> Checked {
     check_name(&component.name)?;
     let namesakes = drafts.iter().filter(|other| other.component.name == component.name);
     require(namesakes.count() == 1, || "the name is used twice".into())?;
-    require(component.parallelism > 0, || "its parallelism must be at least 1".into())?;
+    check_parallelism(component)?;
     component.tick.map_or(Ok(()), |interval| check_duration("tick_every", interval))?;
     if let Some(name) = draft.not_a_struct {
         return Err(format!("`{name}` is not a struct with named fields"));

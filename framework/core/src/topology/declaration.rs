@@ -1,13 +1,14 @@
 //! Declaring one component's parallelism, streams and inputs.
 
 use std::marker::PhantomData;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::{Component, CustomGrouping, EventTime, Grouping, Guarantee, Role, StreamId};
-use crate::{DEFAULT_STREAM, Schema, names, tuple};
+use crate::{DEFAULT_STREAM, Needs, Schema, names, tuple};
 
 /// A component as declared, before it is checked.
 pub(super) struct Draft {
@@ -30,6 +31,7 @@ impl Draft {
             event_time: None,
             key: None,
             chained: false,
+            needs: Needs::default(),
         };
         Self { component, subscriptions: Vec::new(), not_a_struct: None }
     }
@@ -74,6 +76,33 @@ impl<'a, Kind> Declaration<'a, Kind> {
     /// How many tasks run it: 1 by default.
     pub fn parallelism(self, tasks: usize) -> Self {
         self.draft.component.parallelism = tasks;
+        self
+    }
+
+    /// How many cores a cluster reserves for each task, such as 0.5: none by default.
+    /// It guides scheduling and is not enforced.
+    pub fn cpu(self, cores: f64) -> Self {
+        self.draft.component.needs.millicores = (cores * 1000.0).round() as u32;
+        self
+    }
+
+    /// How many MiB of memory a cluster reserves for each task: none by default.
+    /// It guides scheduling and is not enforced.
+    pub fn memory(self, mebibytes: u32) -> Self {
+        self.draft.component.needs.memory_mib = mebibytes;
+        self
+    }
+
+    /// Names a local file, folder or glob that it reads or writes, so that a cluster runs it only
+    /// where that path is seen.
+    pub fn uses_path(self, path: impl Into<PathBuf>) -> Self {
+        self.draft.component.needs.paths.push(path.into());
+        self
+    }
+
+    /// Keeps the topology on one host of a cluster, as an SQLite file or a listening port needs.
+    pub fn on_one_host(self) -> Self {
+        self.draft.component.needs.one_host = true;
         self
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod declaration;
 mod event_time;
 mod grouping;
+pub(crate) mod outline;
 mod settings;
 
 use std::fmt;
@@ -23,7 +24,7 @@ pub use settings::Guarantee;
 pub(crate) use settings::{MAX_PENDING, Settings};
 
 use crate::component::{AnySink, AnySpout};
-use crate::{Bolt, Result, Schema, Task};
+use crate::{Bolt, Needs, Result, Schema, Task};
 
 /// The stream on which every component emits its dead letters.
 ///
@@ -64,6 +65,22 @@ impl Topology {
     /// How many tasks a component has.
     pub fn parallelism_of(&self, component: &str) -> Option<usize> {
         self.find(component).map(|index| self.component(index).parallelism)
+    }
+
+    /// The same topology with other numbers of tasks, such as a map from component to tasks.
+    /// Chaining is worked out again.
+    ///
+    /// # Errors
+    /// An unknown component, with the nearest valid name; no task; too many tasks.
+    pub fn with_parallelism<'a>(
+        &self,
+        overrides: impl IntoIterator<Item = (impl AsRef<str>, &'a usize)>,
+    ) -> Result<Self, BuildError> {
+        let mut components = self.components().to_vec();
+        for (name, &tasks) in overrides {
+            components[check::find_component(self, name.as_ref())?].parallelism = tasks;
+        }
+        check::rescale(self, components)
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -113,14 +130,16 @@ pub(crate) struct TaskId {
     pub(crate) index: usize,
 }
 
-type Factory<T> = Box<dyn Fn(&mut Task) -> Result<Box<T>> + Send + Sync>;
+type Factory<T> = Arc<dyn Fn(&mut Task) -> Result<Box<T>> + Send + Sync>;
 
+#[derive(Clone)]
 pub(crate) enum Role {
-    Spout(Box<dyn AnySpout>),
+    Spout(Arc<dyn AnySpout>),
     Bolt(Factory<dyn Bolt>),
     Sink(Factory<dyn AnySink>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Component {
     pub(crate) name: String,
     pub(crate) role: Role,
@@ -135,6 +154,7 @@ pub(crate) struct Component {
     pub(crate) key: Option<Vec<String>>,
     /// Whether each task runs on the thread of the task that feeds it.
     pub(crate) chained: bool,
+    pub(crate) needs: Needs,
 }
 
 impl Component {
@@ -147,6 +167,7 @@ impl Component {
 }
 
 /// A subscription, with its names resolved to indices.
+#[derive(Clone)]
 pub(crate) struct Input {
     pub(crate) component: usize,
     pub(crate) stream: usize,

@@ -5,3 +5,4 @@
 mod checkpoints;
 mod conformance;
 mod fixtures;
+mod outlines;
