@@ -14,7 +14,10 @@ use crate::flow::Signal;
 use crate::run::Wiring;
 use crate::state::TaskStore;
 use crate::topology::{Component, TaskId};
-use crate::{Guarantee, Keyed, KeyedMap, KeyedSet, Schema, StateId, TaskList, Timers};
+use crate::{
+    Blame, Error, Guarantee, Keyed, KeyedMap, KeyedSet, Result, Schema, StateId, TaskList, Timers,
+    codec,
+};
 
 /// One of a component's parallel instances: who it is, and its managed state.
 ///
@@ -135,6 +138,24 @@ impl Task {
     /// After a rescale, the items of task `i` go to task `i % parallelism`.
     pub fn list<T: Serialize + DeserializeOwned + 'static>(&mut self, name: &str) -> TaskList<T> {
         self.state.list(name)
+    }
+
+    /// A copy of what all of a component's tasks had in a [`list`](Self::list) at the restored
+    /// checkpoint, so that tasks can start from the same facts.
+    ///
+    /// # Errors
+    /// Unrecoverable when there is no such component, or the items are of another type.
+    pub fn restored_list<T: DeserializeOwned>(
+        &self,
+        component: &str,
+        name: &str,
+    ) -> Result<Vec<T>> {
+        let missing = || Error::unrecoverable(format_args!("there is no component `{component}`"));
+        let index = self.wiring.topology.find(component).ok_or_else(missing)?;
+        let tasks = self.wiring.launch.restored.iter().flat_map(|it| &it.components[index].tasks);
+        let items = tasks.filter_map(|task| task.lists.get(name)).flatten();
+        let items: Result<_, _> = items.map(|item| codec::decode_value(item)).collect();
+        items.or_unrecoverable().map_err(|error| error.context(format_args!("state `{name}`")))
     }
 
     /// Managed state: moments at which [`Bolt::timer`](crate::Bolt::timer) is called for a key.

@@ -199,9 +199,10 @@ fn resolve(source: &StreamId, grouping: &Grouping, drafts: &[Draft]) -> Checked<
     Ok(Input { component, stream, grouping: grouping.clone(), fields })
 }
 
-/// Keyed state needs every input to bring a key to the same task.
+/// Keyed state needs every input to bring a key to the same task. One that reaches all tasks does.
 fn key_of(inputs: &[Input]) -> Option<Vec<String>> {
-    let keys = inputs.iter().map(|input| match &input.grouping {
+    let routed = inputs.iter().filter(|input| !matches!(input.grouping, Grouping::All));
+    let keys = routed.map(|input| match &input.grouping {
         Grouping::Fields(fields) => Some(&fields[..]),
         Grouping::Global => Some(&[][..]),
         _ => None,
