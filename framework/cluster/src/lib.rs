@@ -1,1 +1,3 @@
 //! Running topologies on a cluster: nimbus, supervisors and workers, coordinated by ZooKeeper.
+
+pub mod security;
