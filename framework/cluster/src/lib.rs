@@ -1,3 +1,4 @@
 //! Running topologies on a cluster: nimbus, supervisors and workers, coordinated by ZooKeeper.
 
+pub mod scheduler;
 pub mod security;
