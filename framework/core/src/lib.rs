@@ -8,6 +8,7 @@ mod checkpoint;
 mod clock;
 mod codec;
 mod component;
+pub mod distributed;
 mod error;
 mod executor;
 mod flow;

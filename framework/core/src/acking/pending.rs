@@ -184,6 +184,20 @@ impl Pending {
         self.waiting.push(Reverse((due, slot)));
     }
 
+    /// Has every tree in flight sent again, at no cost to its tries, because its channels are gone.
+    pub(crate) fn replay_all(&mut self, now: Time) {
+        for slot in 0..self.trees.len() {
+            if self.trees[slot].root != 0 {
+                self.replay_at(slot, now);
+            }
+        }
+    }
+
+    /// The slots that hold a tuple.
+    pub(crate) fn used(&self) -> Vec<usize> {
+        (0..self.trees.len()).filter(|&slot| self.trees[slot].is_used).collect()
+    }
+
     pub(crate) fn next_replay(&self) -> Time {
         self.waiting.peek().map_or(NEVER, |first| first.0.0)
     }

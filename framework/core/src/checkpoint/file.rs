@@ -54,6 +54,9 @@ pub enum StateError {
     /// The checkpoint could not have been read back, so it was not written.
     #[error("the checkpoint cannot be stored: {0}")]
     Unstorable(#[from] codec::CodecError),
+    /// The cluster's [`Arbiter`](crate::distributed::Arbiter) refused.
+    #[error("another worker has taken over: {0}")]
+    Superseded(io::Error),
     /// The storage failed, as when a disk is full.
     #[error(transparent)]
     Storage(#[from] io::Error),
@@ -64,39 +67,45 @@ pub(super) fn damaged(storage: &dyn Storage, name: &str, problem: impl ToString)
 }
 
 /// Writes a new file and makes it durable.
-pub(super) fn write(
-    storage: &dyn Storage,
-    name: &str,
-    value: &impl Serialize,
-) -> Result<(), StateError> {
-    let mut bytes = [&HEADER[..], &codec::encode_message(value)?].concat();
-    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+pub(super) fn write(storage: &dyn Storage, name: &str, pieces: &[&[u8]]) -> io::Result<()> {
     let mut file = storage.create(name)?;
-    file.write_all(&bytes)?;
-    Ok(file.sync()?)
+    pieces.iter().try_for_each(|piece| file.write_all(piece))?;
+    file.sync()
 }
 
-/// Reads what [`write()`] wrote.
+/// A value between the header and a checksum.
+pub(super) fn seal(value: &impl Serialize) -> Result<Vec<u8>, StateError> {
+    let mut bytes = [&HEADER[..], &codec::encode_message(value)?].concat();
+    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+    Ok(bytes)
+}
+
+pub(super) fn unseal<T: DeserializeOwned>(bytes: &[u8], file: String) -> Result<T, StateError> {
+    let framed = bytes.split_last_chunk().and_then(|(checked, checksum)| {
+        let (&version, payload) = checked.strip_prefix(&MAGIC)?.split_first()?;
+        Some((version, payload, xxh3_64(checked) == u64::from_le_bytes(*checksum)))
+    });
+    let value = match framed {
+        None => Err("it is cut short, or is not Pampero's".to_owned()),
+        Some((version, ..)) if version > FORMAT_VERSION => {
+            return Err(StateError::Newer { file, version });
+        }
+        Some((_, _, false)) => Err("its checksum is wrong".to_owned()),
+        Some((_, payload, true)) => {
+            codec::decode_message(payload).map_err(|error| error.to_string())
+        }
+    };
+    value.map_err(|problem| StateError::Damaged { file, problem })
+}
+
+/// Reads a file that holds one sealed value.
 pub(super) fn read<T: DeserializeOwned>(
     storage: &dyn Storage,
     name: &str,
 ) -> Result<T, StateError> {
     let mut bytes = Vec::new();
     read_into(storage, name, 0, 2 * codec::MAX_BYTES as u64, &mut bytes)?;
-    let framed = bytes.split_last_chunk().and_then(|(checked, checksum)| {
-        let (&version, payload) = checked.strip_prefix(&MAGIC)?.split_first()?;
-        Some((version, payload, xxh3_64(checked) == u64::from_le_bytes(*checksum)))
-    });
-    match framed {
-        None => Err(damaged(storage, name, "it is cut short, or is not Pampero's")),
-        Some((version, ..)) if version > FORMAT_VERSION => {
-            Err(StateError::Newer { file: storage.locate(name), version })
-        }
-        Some((_, _, false)) => Err(damaged(storage, name, "its checksum is wrong")),
-        Some((_, payload, true)) => {
-            codec::decode_message(payload).map_err(|error| damaged(storage, name, error))
-        }
-    }
+    unseal(&bytes, storage.locate(name))
 }
 
 /// Reads one part of a file of keyed state into `bytes`.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::manifest::{ComponentState, Manifest};
-use super::store::read_pointer;
+use super::pointer::Pointer;
 use super::{StateError, file};
 use crate::Storage;
 
@@ -61,7 +61,7 @@ impl StateInfo {
     /// # Errors
     /// When the pointer or the latest checkpoint is damaged or of a newer format.
     pub fn read(storage: &dyn Storage) -> Result<Option<Self>, StateError> {
-        let Some(pointer) = read_pointer(storage)? else { return Ok(None) };
+        let Some(pointer) = Pointer::read(storage)? else { return Ok(None) };
         let mut checkpoints = Vec::new();
         for name in &pointer.manifests {
             match file::read::<Manifest>(storage, name) {

@@ -19,16 +19,6 @@ impl fmt::Display for StateId {
     }
 }
 
-/// The one file that is ever replaced. A checkpoint is complete when this names it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Pointer {
-    pub(crate) topology: String,
-    pub(crate) state_id: StateId,
-    pub(crate) attempt: u64,
-    /// The manifests that are kept, oldest first. Only the last is ever restored.
-    pub(crate) manifests: Vec<String>,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub(crate) checkpoint: u64,
@@ -36,6 +26,8 @@ pub(crate) struct Manifest {
     pub(crate) taken_at: i64,
     /// Whether the bolts have been told of the end of input, and nothing has been read since.
     pub(crate) ended: bool,
+    /// The state that the run was told to drop. Told the same again, as after a restart, it does not.
+    pub(crate) dropped: Vec<String>,
     pub(crate) components: Vec<ComponentState>,
 }
 
@@ -85,6 +77,13 @@ pub(crate) struct Part {
 impl Manifest {
     pub(crate) fn has_pending_commits(&self) -> bool {
         self.components.iter().flat_map(|it| &it.tasks).any(|task| !task.pending.is_empty())
+    }
+
+    pub(super) fn clear_pending_commits(&mut self) {
+        self.components
+            .iter_mut()
+            .flat_map(|it| &mut it.tasks)
+            .for_each(|task| task.pending.clear());
     }
 
     /// The files of keyed state that a restore reads.

@@ -7,15 +7,21 @@
 mod file;
 mod listing;
 mod manifest;
+mod names;
+mod pointer;
 mod restore;
 mod snapshot;
 mod store;
+mod upkeep;
 
 pub use file::StateError;
 pub(crate) use file::read_part;
 pub use listing::{CheckpointInfo, ComponentInfo, StateInfo};
 pub use manifest::StateId;
 pub(crate) use manifest::{Manifest, StateKind, TableState, TaskState};
+pub use pointer::Arbiter;
+pub(crate) use pointer::lock;
 pub(crate) use restore::owned_ranges;
 pub(crate) use snapshot::{TableChanges, TaskSnapshot};
 pub(crate) use store::{CheckpointStore, Draft};
+pub use upkeep::{check_state, copy_state, purge_state};

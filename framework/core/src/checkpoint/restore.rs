@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::manifest::{ComponentState, Manifest, Part, TableState, TaskState};
+use super::pointer::Pointer;
 use crate::topology::{Component, Role};
 use crate::tuple::key::ranges_of;
-use crate::{Guarantee, Topology};
+use crate::{Guarantee, StateError, Storage, Topology};
 
 /// The hash ranges whose keys a task holds.
 pub(crate) fn owned_ranges(component: &Component, task: usize) -> Range<u16> {
@@ -19,6 +20,23 @@ pub(crate) fn owned_ranges(component: &Component, task: usize) -> Range<u16> {
 /// Rearranges `stored` so that its components and tasks line up with the topology's.
 /// `dropped` names what may be lost: `component` or `component/state`.
 pub(super) fn fit(
+    pointer: &Pointer,
+    stored: Manifest,
+    storage: &dyn Storage,
+    topology: &Topology,
+    dropped: &[String],
+) -> Result<Manifest, StateError> {
+    let (owner, name) = (&pointer.topology, topology.name());
+    let dropped: Vec<_> =
+        dropped.iter().filter(|it| !stored.dropped.contains(it)).cloned().collect();
+    let fitted = match owner == name {
+        true => rearrange(stored, topology, &dropped),
+        false => Err(format!("it belongs to `{owner}`, not to `{name}`")),
+    };
+    fitted.map_err(|problem| StateError::Incompatible { file: pointer.source(storage), problem })
+}
+
+fn rearrange(
     stored: Manifest,
     topology: &Topology,
     dropped: &[String],

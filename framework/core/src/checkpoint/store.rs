@@ -1,23 +1,17 @@
-//! Writing checkpoints to storage, finding the latest, and removing what no kept one needs.
+//! Writing checkpoints to storage, and removing what no kept one needs.
 
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::file::{self, HEADER, StateError};
-use super::manifest::{Manifest, Part, Pointer, StateId, TableState, TaskState};
-use super::{TaskSnapshot, owned_ranges, restore};
+use super::manifest::{Manifest, Part, TableState, TaskState};
+use super::pointer::{Arbiter, Lock, Pointer};
+use super::{TaskSnapshot, names, owned_ranges, restore};
 use crate::run::Launch;
 use crate::{Storage, Topology};
-
-const POINTER: &str = "current";
-const NEXT_POINTER: &str = "current.next";
-const MANIFEST_PREFIX: &str = "checkpoint-";
-const KEYED_PREFIX: &str = "keyed-";
 
 /// How many checkpoints are kept. The older ones are only for people to look at.
 const KEPT: usize = 3;
@@ -25,6 +19,7 @@ const KEPT: usize = 3;
 /// One topology's state, locked for one run.
 pub(crate) struct CheckpointStore {
     storage: Arc<dyn Storage>,
+    arbiter: Option<Box<dyn Arbiter>>,
     topology: Topology,
     dropped: Vec<String>,
     pointer: Pointer,
@@ -32,50 +27,27 @@ pub(crate) struct CheckpointStore {
     latest: Manifest,
     /// The files of keyed state that each kept manifest needs.
     needs: BTreeMap<String, BTreeSet<String>>,
-    _lock: Box<dyn Any + Send>,
+    _lock: Lock,
 }
 
 /// A checkpoint that is being put together.
 pub(crate) struct Draft {
     pub(crate) manifest: Manifest,
-    /// For each component, the parts of its new file of keyed state and their total length.
-    keyed: BTreeMap<usize, (Vec<Vec<u8>>, u64)>,
-}
-
-pub(super) fn read_pointer(storage: &dyn Storage) -> Result<Option<Pointer>, StateError> {
-    if storage.length(POINTER)?.is_some() {
-        return file::read(storage, POINTER).map(Some);
-    }
-    if storage.list("")?.iter().any(|entry| is_checkpoint_file(&entry.name)) {
-        let problem = "it is missing though checkpoints are there, so the latest is not known";
-        return Err(file::damaged(storage, POINTER, problem));
-    }
-    Ok(None)
-}
-
-fn is_checkpoint_file(name: &str) -> bool {
-    name.starts_with(MANIFEST_PREFIX) || name.starts_with(KEYED_PREFIX)
+    /// For each new file of keyed state, its parts and its length.
+    keyed: BTreeMap<String, (Vec<Vec<u8>>, u64)>,
 }
 
 impl CheckpointStore {
-    pub(crate) fn open(
+    pub(crate) fn new(
         storage: Arc<dyn Storage>,
+        lock: Lock,
+        arbiter: Option<Box<dyn Arbiter>>,
         topology: Topology,
         dropped: Vec<String>,
-    ) -> Result<Self, StateError> {
-        let lock = storage.lock().map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => StateError::InUse(storage.locate("")),
-            _ => error.into(),
-        })?;
-        let pointer = Pointer {
-            topology: topology.name().to_owned(),
-            // The standard hasher's keys come from the operating system's random source.
-            state_id: StateId(RandomState::new().hash_one(std::time::SystemTime::now())),
-            attempt: 0,
-            manifests: Vec::new(),
-        };
+    ) -> Self {
+        let pointer = Pointer::of_new_state(topology.name());
         let (latest, needs) = Default::default();
-        Ok(Self { storage, topology, dropped, pointer, latest, needs, _lock: lock })
+        Self { storage, arbiter, topology, dropped, pointer, latest, needs, _lock: lock }
     }
 
     /// Takes the next attempt number, and loads the checkpoint that the attempt begins from.
@@ -83,18 +55,12 @@ impl CheckpointStore {
     /// It always reads the pointer, because a write that reported an error may have landed.
     pub(crate) fn begin_attempt(&mut self) -> Result<Launch, StateError> {
         let storage = &*self.storage;
-        let mut pointer = read_pointer(storage)?.unwrap_or_else(|| self.pointer.clone());
-        let source = storage.locate(pointer.manifests.last().map_or(POINTER, String::as_str));
-        let incompatible = |problem| StateError::Incompatible { file: source.clone(), problem };
-        if pointer.topology != self.topology.name() {
-            let (owner, name) = (&pointer.topology, self.topology.name());
-            return Err(incompatible(format!("it belongs to `{owner}`, not to `{name}`")));
-        }
+        let pointer = Pointer::read_latest(storage, &mut self.arbiter)?;
+        let mut pointer = pointer.unwrap_or_else(|| self.pointer.clone());
+        let stored = pointer.latest(storage)?;
 
         self.needs.clear();
-        let mut stored = Manifest::default();
         if let Some((latest, older)) = pointer.manifests.split_last() {
-            stored = file::read(storage, latest)?;
             self.needs.insert(latest.clone(), stored.files());
             // An older one that cannot be read is no longer kept.
             let read =
@@ -102,17 +68,17 @@ impl CheckpointStore {
             self.needs.extend(older.iter().filter_map(read).map(|(name, it)| (name, it.files())));
         }
         pointer.manifests.retain(|name| self.needs.contains_key(name));
-        self.latest = restore::fit(stored, &self.topology, &self.dropped).map_err(incompatible)?;
+        self.latest = restore::fit(&pointer, stored, storage, &self.topology, &self.dropped)?;
 
         pointer.attempt += 1;
-        self.publish(pointer)?;
-        let Pointer { attempt, state_id, manifests, .. } = &self.pointer;
-        let restored = (!manifests.is_empty()).then(|| self.latest.clone());
-        Ok(Launch { attempt: *attempt, state_id: *state_id, restored, source })
-    }
-
-    pub(crate) fn storage(&self) -> &Arc<dyn Storage> {
-        &self.storage
+        let restored = (!pointer.manifests.is_empty()).then(|| self.latest.clone());
+        let launch = Launch {
+            attempt: pointer.attempt,
+            state_id: pointer.state_id,
+            restored,
+            source: pointer.source(storage),
+        };
+        self.publish(pointer, true).map(|()| launch)
     }
 
     pub(crate) fn latest(&self) -> &Manifest {
@@ -121,18 +87,18 @@ impl CheckpointStore {
 
     /// A new checkpoint that so far differs from the latest only in having no pending commits.
     pub(crate) fn draft(&self, checkpoint: u64, taken_at: i64) -> Draft {
-        let mut manifest = Manifest { checkpoint, taken_at, ..self.latest.clone() };
-        let tasks = manifest.components.iter_mut().flat_map(|component| &mut component.tasks);
-        tasks.for_each(|task| task.pending.clear());
+        let mut manifest =
+            Manifest { checkpoint, taken_at, dropped: self.dropped.clone(), ..self.latest.clone() };
+        manifest.clear_pending_commits();
         Draft { manifest, keyed: BTreeMap::new() }
     }
 
     /// Puts one task's managed state and pending commit into a draft.
     pub(crate) fn add(&self, draft: &mut Draft, snapshot: TaskSnapshot) {
-        let TaskSnapshot { task, watermark, tables, lists, pending, .. } = snapshot;
-        let file = self.keyed_file(&draft.manifest, task.component);
+        let TaskSnapshot { task, checkpoint, watermark, tables, lists, pending, .. } = snapshot;
         let ranges = owned_ranges(self.topology.component(task.component), task.index);
         let component = &mut draft.manifest.components[task.component];
+        let file = names::keyed(checkpoint, self.pointer.attempt, &component.name);
         component.watermark = component.watermark.max(watermark);
 
         let state = &mut component.tasks[task.index];
@@ -145,7 +111,7 @@ impl CheckpointStore {
             parts.drain(..parts.len().saturating_sub(changes.keep));
             for bytes in changes.parts {
                 let (contents, end) =
-                    draft.keyed.entry(task.component).or_insert((Vec::new(), HEADER.len() as u64));
+                    draft.keyed.entry(file.clone()).or_insert((Vec::new(), HEADER.len() as u64));
                 let (offset, length, checksum) = (*end, bytes.len() as u64, xxh3_64(&bytes));
                 parts.push(Part {
                     file: file.clone(),
@@ -165,62 +131,60 @@ impl CheckpointStore {
     }
 
     /// Makes a checkpoint durable and the latest. One that changes nothing is not written,
-    /// which keeps an idle topology off the disk. Returns whether it was written.
-    pub(crate) fn complete(&mut self, draft: Draft) -> Result<bool, StateError> {
-        let Draft { manifest, keyed } = draft;
-        let is_same =
-            manifest.components == self.latest.components && manifest.ended == self.latest.ended;
-        if is_same && !manifest.has_pending_commits() && self.dropped.is_empty() {
-            return Ok(false);
+    /// which keeps an idle topology off the disk.
+    pub(crate) fn complete(&mut self, draft: Draft) -> Result<(), StateError> {
+        let (new, old) = (&draft.manifest, &self.latest);
+        let is_same = (&new.components, new.ended, &new.dropped)
+            == (&old.components, old.ended, &old.dropped);
+        if is_same && !new.has_pending_commits() {
+            return Ok(());
         }
-        for (component, (parts, _)) in keyed {
-            let mut file = self.storage.create(&self.keyed_file(&manifest, component))?;
-            file.write_all(&HEADER)?;
-            parts.into_iter().try_for_each(|part| file.write_all(&part))?;
-            file.sync()?;
-        }
-        let name = format!("{MANIFEST_PREFIX}{}", self.suffix(&manifest));
-        file::write(&*self.storage, &name, &manifest)?;
+        let name = names::manifest(new.checkpoint, self.pointer.attempt);
+        // On a full disk, the half-written files would be in the way of the next try.
+        self.write_files(&draft, &name).inspect_err(|_| self.remove_unneeded())?;
 
         let mut pointer = self.pointer.clone();
         pointer.manifests.drain(..pointer.manifests.len().saturating_sub(KEPT - 1));
         pointer.manifests.push(name.clone());
-        self.needs.insert(name, manifest.files());
-        self.publish(pointer)?;
-        self.latest = manifest;
-        // What was dropped is gone now, and state made since under the same name must be restored.
-        self.dropped.clear();
-        Ok(true)
-    }
-
-    /// The attempt is part of each name, so that a file left half-written is never in the way.
-    fn suffix(&self, manifest: &Manifest) -> String {
-        format!("{:010}-{}", manifest.checkpoint, self.pointer.attempt)
-    }
-
-    fn keyed_file(&self, manifest: &Manifest, component: usize) -> String {
-        format!("{KEYED_PREFIX}{}-{}", self.suffix(manifest), manifest.components[component].name)
-    }
-
-    fn publish(&mut self, pointer: Pointer) -> Result<(), StateError> {
-        self.storage.remove(NEXT_POINTER)?;
-        file::write(&*self.storage, NEXT_POINTER, &pointer)?;
-        self.storage.replace(NEXT_POINTER, POINTER)?;
-        self.pointer = pointer;
-        self.needs.retain(|name, _| self.pointer.manifests.contains(name));
-        if let Err(error) = self.remove_unneeded() {
-            tracing::warn!("old checkpoints could not be removed: {error}");
-        }
+        self.needs.insert(name, new.files());
+        self.publish(pointer, false)?;
+        self.latest = draft.manifest;
         Ok(())
     }
 
-    fn remove_unneeded(&self) -> io::Result<()> {
+    fn write_files(&self, draft: &Draft, manifest: &str) -> Result<(), StateError> {
+        let sealed = file::seal(&draft.manifest)?;
+        for (name, (parts, _)) in &draft.keyed {
+            let pieces: Vec<_> =
+                [&HEADER[..]].into_iter().chain(parts.iter().map(Vec::as_slice)).collect();
+            file::write(&*self.storage, name, &pieces)?;
+        }
+        Ok(file::write(&*self.storage, manifest, &[&sealed])?)
+    }
+
+    fn publish(&mut self, pointer: Pointer, is_new_attempt: bool) -> Result<(), StateError> {
+        pointer.publish(&*self.storage, &mut self.arbiter, is_new_attempt)?;
+        self.pointer = pointer;
+        self.needs.retain(|name, _| self.pointer.manifests.contains(name));
+        self.remove_unneeded();
+        Ok(())
+    }
+
+    fn remove_unneeded(&self) {
+        // A later attempt's files are not ours to judge: this coordinator may be a stale one.
+        let is_ours = |name: &str| {
+            names::attempt_of_checkpoint_file(name).is_some_and(|it| it <= self.pointer.attempt)
+        };
         let is_needed = |name: &str| {
             self.needs.iter().any(|(kept, files)| kept == name || files.contains(name))
         };
-        let entries = self.storage.list("")?;
-        let mut unneeded =
-            entries.iter().filter(|it| is_checkpoint_file(&it.name) && !is_needed(&it.name));
-        unneeded.try_for_each(|entry| self.storage.remove(&entry.name))
+        let removed: io::Result<()> = self.storage.list("").and_then(|entries| {
+            let mut unneeded =
+                entries.iter().filter(|it| is_ours(&it.name) && !is_needed(&it.name));
+            unneeded.try_for_each(|entry| self.storage.remove(&entry.name))
+        });
+        if let Err(error) = removed {
+            tracing::warn!("old checkpoints could not be removed: {error}");
+        }
     }
 }

@@ -181,6 +181,10 @@ impl Counter {
         self.0.set(self.0.get().wrapping_add(amount));
     }
 
+    pub(crate) fn reset(&self) {
+        self.0.set(0);
+    }
+
     pub(crate) fn get(&self) -> u64 {
         self.0.get()
     }

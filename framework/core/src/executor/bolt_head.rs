@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{Chain, Head, Node, Pacer, Router, Work};
+use super::{Chain, Head, Node, Pacer, Router, Survivors, Work};
 use crate::clock::NEVER;
 use crate::flow::{Barrier, Batch, Channel, Message, Watermark};
 use crate::topology::TaskId;
@@ -47,7 +47,7 @@ impl BoltHead {
         Self {
             chain: Rc::clone(chain),
             inbounds: senders.map(inbound).collect(),
-            widths: node.task.inputs().map(|schema| schema.fields().len()).collect(),
+            widths: wiring.topology.input_widths(id.component),
             is_keyed: component.key.as_ref().is_some_and(|fields| !fields.is_empty()),
             node,
             turn: 0,
@@ -124,6 +124,10 @@ impl Head for BoltHead {
 
     fn pass(&mut self, barrier: Barrier) -> bool {
         self.node.pass(barrier)
+    }
+
+    fn retire(self: Box<Self>, survivors: &mut Survivors) {
+        self.node.retire(survivors);
     }
 
     fn resume(&mut self) {

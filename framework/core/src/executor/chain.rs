@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Router;
+use super::{Router, Survivors};
 use crate::acking::{AckOutbox, Cause, Root};
 use crate::checkpoint::TaskSnapshot;
 use crate::clock::{self, Time};
@@ -15,11 +15,11 @@ use crate::flow::Signal;
 use crate::run::{Mail, Strikes, Wiring};
 use crate::state::TaskStore;
 use crate::topology::{Settings, TaskId};
-use crate::{Error, ErrorKind, Guarantee, Result, Task};
+use crate::{Counter, Error, ErrorKind, Guarantee, Result, Task};
 
 pub(crate) struct Chain {
     pub(super) wiring: Arc<Wiring>,
-    pub(super) signal: Arc<Signal>,
+    pub(crate) signal: Arc<Signal>,
     pub(super) guarantee: Guarantee,
     /// The time of the current step, so that no tuple has to read the clock.
     now: Cell<Time>,
@@ -28,10 +28,17 @@ pub(crate) struct Chain {
     pub(crate) may_be_blocked: Cell<bool>,
     has_failed: Cell<bool>,
     pub(super) acks: RefCell<AckOutbox>,
+    /// What the last attempt left, until the tasks have taken it.
+    pub(super) survivors: RefCell<Survivors>,
 }
 
 impl Chain {
-    pub(super) fn new(wiring: Arc<Wiring>, signal: Arc<Signal>, now: Time) -> Self {
+    pub(super) fn new(
+        wiring: Arc<Wiring>,
+        signal: Arc<Signal>,
+        survivors: Survivors,
+        now: Time,
+    ) -> Self {
         Self {
             guarantee: wiring.topology.guarantee(),
             wiring,
@@ -41,10 +48,17 @@ impl Chain {
             may_be_blocked: Cell::new(false),
             has_failed: Cell::new(false),
             acks: RefCell::default(),
+            survivors: RefCell::new(survivors),
         }
     }
 
     pub(super) fn task(&self, id: TaskId) -> Task {
+        if let Some(mut task) = self.survivors.borrow_mut().tasks.remove(&id) {
+            (task.wiring, task.state.wiring) = (Arc::clone(&self.wiring), Arc::clone(&self.wiring));
+            task.counters.values().for_each(Counter::reset);
+            task.rebuilds = 0;
+            return task;
+        }
         let topology = &self.wiring.topology;
         // Each task has its own copy of a schema, so that counting references to it is not contended.
         let inputs = topology.component(id.component).inputs.iter();

@@ -3,7 +3,7 @@
 use super::{Address, Router};
 use crate::run::DeadLetter;
 use crate::tuple::encoding::room_for;
-use crate::{Error, MAX_TUPLE_BYTES, Tuple, Value, ValueRef};
+use crate::{Error, MAX_TUPLE_BYTES, Row, Tuple, Value};
 
 /// Leaves room in a tuple for the letter's other fields.
 const MAX_RECORD_BYTES: usize = MAX_TUPLE_BYTES - (1 << 20);
@@ -19,6 +19,15 @@ impl Router {
         self.send_dead_letter(&component, &reason, record, roots)
     }
 
+    /// Keeps a dead letter when it is too late to send one.
+    pub(super) fn abandon(&mut self, record: Tuple<'_>) {
+        let (component, reason) =
+            (self.component().name.clone(), "the topology stopped before it was acked");
+        self.tally.count_rejection(reason);
+        let letter = self.letter(&component, reason, record);
+        self.tally.keep_dead_letter(letter);
+    }
+
     pub(super) fn send_dead_letter(
         &mut self,
         component: &str,
@@ -31,38 +40,38 @@ impl Router {
             self.chain.end_attempt(self.task, Error::unrecoverable(message));
             return 0;
         };
-        let fields;
-        let mut whole = match record.values {
-            [only] => *only,
+        let letter = self.letter(component, reason, record);
+        let DeadLetter { component, reason, source, position, record: whole } = &letter;
+        let row = (component, reason, source, position.map(u64::cast_signed), whole);
+        let xor = row.with_values(|row| {
+            self.send(Address { stream, direct: None }, row, record.stamp, roots)
+        });
+        if !self.streams[stream].has_subscribers() {
+            self.tally.keep_dead_letter(letter);
+        }
+        xor
+    }
+
+    fn letter(&self, component: &str, reason: &str, record: Tuple<'_>) -> DeadLetter {
+        let whole = match record.values {
+            [only] => only.into_owned(),
             values => {
                 let names = record.schema.fields().iter().cloned();
-                fields = Value::Map(names.zip(values.iter().map(|it| it.into_owned())).collect());
-                fields.as_ref()
+                Value::Map(names.zip(values.iter().map(|value| value.into_owned())).collect())
             }
         };
-        if room_for(&[whole]) > MAX_RECORD_BYTES {
-            whole = ValueRef::Null;
-        }
-        let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
         let origin = record.origin();
         let source = origin.and_then(|origin| self.chain.wiring.label_of(origin.split));
-
-        if !self.streams[stream].has_subscribers() {
-            self.tally.keep_dead_letter(DeadLetter {
-                component: component.to_owned(),
-                reason: reason.to_owned(),
-                source: source.as_deref().map(str::to_owned),
-                position: origin.map(|origin| origin.position),
-                record: whole.into_owned(),
-            });
+        DeadLetter {
+            component: component.to_owned(),
+            reason: reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].to_owned(),
+            source: source.as_deref().map(str::to_owned),
+            position: origin.map(|origin| origin.position),
+            record: if room_for(&[whole.as_ref()]) > MAX_RECORD_BYTES {
+                Value::Null
+            } else {
+                whole
+            },
         }
-        let letter = [
-            ValueRef::Text(component),
-            ValueRef::Text(reason),
-            source.as_deref().map_or(ValueRef::Null, ValueRef::Text),
-            origin.map_or(ValueRef::Null, |origin| ValueRef::Int(origin.position.cast_signed())),
-            whole,
-        ];
-        self.send(Address { stream, direct: None }, &letter, record.stamp, roots)
     }
 }

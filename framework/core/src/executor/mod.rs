@@ -1,6 +1,7 @@
 //! Executors: the state machines that run users' code.
 //!
-//! An executor runs one *chain* of tasks. Its head is a `spout_task`, or a `bolt_head` that reads the
+//! An executor runs one *chain* of tasks for one attempt, in a `seat` that lasts for the whole run.
+//! Its head is a `spout_task`, or a `bolt_head` that reads the
 //! queues into a `node`, which is one bolt's or sink's task. Whatever a task emits through its
 //! `collector` goes to its `router`, which calls chained nodes directly and batches rows for all others.
 
@@ -14,6 +15,7 @@ mod node_barrier;
 mod pacer;
 mod route;
 mod router;
+mod seat;
 mod spout_collector;
 mod spout_task;
 mod spout_tracking;
@@ -25,13 +27,16 @@ use std::time::Duration;
 pub(crate) use chain::Chain;
 pub use collector::{Collector, Emit};
 pub(crate) use router::Address;
+pub(crate) use seat::{Order, Seat, SeatHandle};
 pub use spout_collector::{SpoutCollector, SpoutEmit};
 
 use self::bolt_head::BoltHead;
 use self::node::Node;
 use self::pacer::Pacer;
 use self::router::Router;
+use self::seat::Survivors;
 use self::spout_task::SpoutTask;
+use crate::Guarantee;
 use crate::clock::{Machine, NEVER, Step, Time};
 use crate::flow::{Barrier, Mailbox};
 use crate::run::{Event, Mail, Wiring};
@@ -68,6 +73,9 @@ trait Head {
     fn update_watermark(&mut self) {}
 
     fn close(&mut self) {}
+
+    /// Gives up what outlives an attempt under the weaker guarantees.
+    fn retire(self: Box<Self>, survivors: &mut Survivors);
 }
 
 enum Work {
@@ -83,7 +91,7 @@ enum Stage {
     Ended,
 }
 
-pub(crate) struct Executor {
+struct Executor {
     head: Box<dyn Head>,
     chain: Rc<Chain>,
     mailbox: Arc<Mailbox<Mail>>,
@@ -94,25 +102,26 @@ pub(crate) struct Executor {
     _farewell: Farewell,
 }
 
-/// Tells the coordinator that an executor is gone, however it went.
+/// Tells the site that an executor is gone, however it went.
 struct Farewell(Arc<Wiring>, TaskId);
 
 impl Drop for Farewell {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.report_failure(self.1, crate::Error::fatal("its executor panicked"));
+            self.0.report_failure(self.1, crate::Error::unrecoverable("its executor panicked"));
         }
-        self.0.report(Event::Exited(self.1));
+        self.0.note_exit(self.1);
     }
 }
 
 impl Executor {
     /// Makes and starts the tasks of the chain that begins at `head`.
-    pub(crate) fn new(wiring: Arc<Wiring>, head: TaskId, now: Time) -> Self {
+    fn new(wiring: Arc<Wiring>, head: TaskId, survivors: Survivors, now: Time) -> Self {
         let farewell = Farewell(Arc::clone(&wiring), head);
-        let mailbox = Arc::clone(wiring.mailbox(head));
+        let mailbox = wiring.mailbox(head).cloned();
+        let mailbox = mailbox.unwrap_or_else(|| unreachable!("each seat has a mailbox"));
         let is_spout = wiring.topology.component(head.component).spout().is_some();
-        let chain = Rc::new(Chain::new(wiring, Arc::clone(&mailbox.signal), now));
+        let chain = Rc::new(Chain::new(wiring, Arc::clone(&mailbox.signal), survivors, now));
         let head: Box<dyn Head> = match is_spout {
             true => Box::new(SpoutTask::new(head, &chain)),
             false => Box::new(BoltHead::new(head, &chain)),
@@ -120,6 +129,14 @@ impl Executor {
         chain.wiring.report(Event::Ready);
         let (pacer, stage) = (Pacer::new(now), Stage::Running);
         Self { head, chain, mailbox, pacer, stage, flushed_at: now, _farewell: farewell }
+    }
+
+    fn retire(self) -> Survivors {
+        let (mut survivors, chain) = (Survivors::default(), &self.chain);
+        if chain.guarantee != Guarantee::ExactlyOnce && chain.is_over() && !chain.wiring.is_last() {
+            self.head.retire(&mut survivors);
+        }
+        survivors
     }
 
     /// Returns false when the executor has been closed.
@@ -134,6 +151,9 @@ impl Executor {
                 Mail::Close => {
                     self.head.close();
                     self.head.for_each_node(&mut Node::close);
+                    if !self.chain.is_over() {
+                        self.chain.wiring.report(Event::Closed);
+                    }
                     return false;
                 }
                 _ => {}

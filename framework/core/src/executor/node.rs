@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::node_barrier::Stage;
-use super::{Chain, Collector, Router};
+use super::{Chain, Collector, Router, Survivors};
 use crate::acking::{Root, Settlement, TokenDesk, Verdict};
 use crate::clock::{self, NEVER, Time};
 use crate::component::AnySink;
@@ -110,6 +110,11 @@ impl Node {
         })?;
         self.operator = operator;
         self.out.router.fault.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn retire(self, survivors: &mut Survivors) {
+        survivors.tasks.insert(self.task.id, self.task);
+        self.out.router.chained.into_iter().for_each(|node| node.retire(survivors));
     }
 
     pub(super) fn router(&mut self) -> &mut Router {

@@ -27,11 +27,19 @@ pub(super) enum Chooser {
 }
 
 impl Chooser {
-    pub(super) fn new(input: &Input, tasks: usize, sender: usize) -> Self {
+    pub(super) fn new(
+        input: &Input,
+        tasks: usize,
+        sender: usize,
+        is_here: impl Fn(usize) -> bool,
+    ) -> Self {
         match &input.grouping {
-            // Senders begin at different tasks, so that a few rows from each are spread too.
+            Grouping::LocalOrShuffle if (0..tasks).any(&is_here) => Self::Shuffle(Dealer::new(
+                (0..tasks).filter(|&task| is_here(task)).collect(),
+                sender,
+            )),
             Grouping::Shuffle | Grouping::LocalOrShuffle => {
-                Self::Shuffle(Dealer { current: (sender + tasks - 1) % tasks })
+                Self::Shuffle(Dealer::new((0..tasks).collect(), sender))
             }
             Grouping::Fields(_) => Self::Fields(input.fields.clone()),
             Grouping::PartialKey(_) => Self::PartialKey(input.fields.clone(), vec![0; tasks]),
@@ -46,28 +54,36 @@ impl Chooser {
 impl Route {
     /// Whether the next row might find no room.
     pub(super) fn is_full(&self, outbounds: &[Outbound]) -> bool {
-        let mut tasks = outbounds[self.outbounds.clone()].iter();
-        match self.chooser {
-            Chooser::Shuffle(_) => tasks.all(Outbound::is_full),
-            _ => tasks.any(Outbound::is_full),
+        let tasks = &outbounds[self.outbounds.clone()];
+        match &self.chooser {
+            Chooser::Shuffle(dealer) => dealer.players.iter().all(|&task| tasks[task].is_full()),
+            _ => tasks.iter().any(Outbound::is_full),
         }
     }
 }
 
 /// Deals a batch's worth of rows at a time.
 pub(super) struct Dealer {
-    current: usize,
+    /// The tasks that it deals to, and which of them has the turn.
+    players: Vec<usize>,
+    turn: usize,
 }
 
 impl Dealer {
+    /// Senders begin at different tasks, so that a few rows from each are spread too.
+    fn new(players: Vec<usize>, sender: usize) -> Self {
+        Self { turn: (sender + players.len() - 1) % players.len(), players }
+    }
+
     #[inline]
     pub(super) fn choose(&mut self, tasks: &[Outbound]) -> usize {
-        if !tasks[self.current].has_rows() {
-            let mut in_turn = (1..=tasks.len()).map(|step| (self.current + step) % tasks.len());
-            let with_room = in_turn.find(|&task| !tasks[task].is_full());
-            self.current = with_room.unwrap_or((self.current + 1) % tasks.len());
+        if !tasks[self.players[self.turn]].has_rows() {
+            let mut in_turn =
+                (1..=self.players.len()).map(|step| (self.turn + step) % self.players.len());
+            let with_room = in_turn.find(|&turn| !tasks[self.players[turn]].is_full());
+            self.turn = with_room.unwrap_or((self.turn + 1) % self.players.len());
         }
-        self.current
+        self.players[self.turn]
     }
 }
 

@@ -87,7 +87,8 @@ impl Router {
                     outbounds.extend(tasks.map(|to| Outbound::new(wiring.channel(task, to))));
                     first..outbounds.len()
                 });
-                let chooser = Chooser::new(input, receiver.parallelism, task.index);
+                let is_here = |index| wiring.is_here(TaskId { component, index });
+                let chooser = Chooser::new(input, receiver.parallelism, task.index, is_here);
                 let (input, outbounds) = (number as u16, range.clone());
                 stream.routes.push(Route { component, input, outbounds, chooser });
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::event_clock::EventClock;
 use super::spout_tracking::Tracking;
-use super::{Chain, Head, Node, Pacer, Router, SpoutCollector, Work};
+use super::{Chain, Head, Node, Pacer, Router, SpoutCollector, Survivors, Work};
 use crate::acking::{Outcome, Pending};
 use crate::clock::{NEVER, Time};
 use crate::component::{AnyReader, Assignment, Position};
@@ -17,6 +17,14 @@ use crate::topology::TaskId;
 use crate::{Error, Guarantee, Next, Result, Split, Task};
 
 type Positions = Vec<(Split, Position)>;
+
+/// A simple spout between two attempts. It cannot rewind, so its unacked tuples are sent again.
+pub(super) struct KeptSpout {
+    reader: Option<Box<dyn AnyReader>>,
+    tracking: Option<Tracking>,
+    outcomes: Vec<(u64, Outcome)>,
+    is_exhausted: bool,
+}
 
 pub(super) struct SpoutTask {
     /// While it is broken, the time at which it will be made again.
@@ -77,7 +85,14 @@ impl SpoutTask {
             has_reported_drained: false,
             has_sent_barrier: false,
         };
-        if let Err(error) = this.build() {
+        if let Some(kept) = chain.survivors.borrow_mut().spout.take() {
+            (this.reader, this.is_exhausted) = (kept.reader.ok_or(NEVER), kept.is_exhausted);
+            (this.out.tracking, this.out.outcomes) = (kept.tracking, kept.outcomes);
+            this.pending().into_iter().for_each(|pending| pending.replay_all(chain.now()));
+        }
+        if this.reader.is_err()
+            && let Err(error) = this.build()
+        {
             chain.end_attempt(id, error);
         }
         this
@@ -246,6 +261,9 @@ impl Head for SpoutTask {
             }
             Mail::Throttle => self.is_throttled = true,
             Mail::ReportPositions { checkpoint, at_once } => {
+                if at_once && self.out.heeds_ids {
+                    self.out.abandon_pending();
+                }
                 self.take_positions(checkpoint);
                 self.pending().into_iter().for_each(Pending::mark);
                 self.awaits_acks = !at_once;
@@ -287,10 +305,7 @@ impl Head for SpoutTask {
             && self.held.is_empty()
             && self.pending().is_none_or(|it| it.is_empty());
         if is_drained && !std::mem::replace(&mut self.has_reported_drained, true) {
-            let counts = &self.out.router.tally.counts;
-            self.chain
-                .wiring
-                .report(Event::Drained { has_read: counts.emitted + counts.rejected > 0 });
+            self.chain.wiring.report(Event::Drained { has_read: self.out.router.tally.has_read() });
         }
         next_timeout.min(self.reader.as_ref().err().copied().unwrap_or(NEVER))
     }
@@ -357,6 +372,15 @@ impl Head for SpoutTask {
             self.report(barrier.checkpoint, is_exact);
         }
         self.out.router.pass_to_chained(barrier)
+    }
+
+    fn retire(self: Box<Self>, survivors: &mut Survivors) {
+        let SpoutCollector { router, tracking, outcomes, heeds_ids, .. } = self.out;
+        let (reader, is_exhausted) = (self.reader.ok(), self.is_exhausted);
+        survivors.spout =
+            heeds_ids.then_some(KeptSpout { reader, tracking, outcomes, is_exhausted });
+        survivors.tasks.insert(self.task.id, self.task);
+        router.chained.into_iter().for_each(|node| node.retire(survivors));
     }
 
     fn resume(&mut self) {

@@ -223,6 +223,21 @@ impl SpoutCollector {
         }
     }
 
+    /// Gives up what is still pending when a simple spout stops. The spout hears that its ids failed.
+    /// Nothing could send the other tuples again, and nothing more can be emitted, so they are logged.
+    pub(super) fn abandon_pending(&mut self) {
+        for slot in self.tracking.as_ref().map(|it| it.pending.used()).unwrap_or_default() {
+            self.with_pending(slot, |this, record, values| match record.id {
+                Some(id) => this.outcomes.push((id, Outcome::Failed)),
+                None => {
+                    let schema = Arc::clone(this.schema_of(record));
+                    this.router.abandon(Tuple { values, schema: &schema, stamp: &record.stamp });
+                }
+            });
+            self.tracking.iter_mut().for_each(|tracking| tracking.pending.remove(slot));
+        }
+    }
+
     /// Fails the trees that have timed out, and says when the next may.
     pub(super) fn time_out(&mut self) -> Time {
         let Some(tracking) = &mut self.tracking else { return NEVER };

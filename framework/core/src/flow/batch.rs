@@ -10,9 +10,10 @@
 //! | origin | split and position |
 //! | anchors | edge id and one root; or edge id, a 32-bit count and that many roots |
 
+use crate::acking::Root;
 use crate::tuple::Stamp;
 use crate::tuple::encoding::{self, MAX_TUPLE_BYTES, Writer, take, take_value};
-use crate::{Origin, ValueRef};
+use crate::{MAX_NESTING, Origin, ValueRef};
 
 const HAS_TIME: u32 = 1;
 const HAS_ORIGIN: u32 = 2;
@@ -56,6 +57,26 @@ impl Batch {
     #[inline]
     pub(crate) fn rows(&self) -> usize {
         self.rows
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
+    /// Takes rows from another worker, if they are well formed for inputs of these `widths` and their
+    /// roots belong to the first `tasks` task numbers.
+    pub(crate) fn from_wire(bytes: Vec<u8>, widths: &[usize], tasks: usize) -> Option<Self> {
+        let (mut one_root, mut many_roots) = ([0], Vec::new());
+        let (mut rest, mut rows) = (&bytes[..], 0);
+        while !rest.is_empty() {
+            let (head, _, roots) = take_head(&mut rest, &mut one_root, &mut many_roots)?;
+            roots.iter().all(|&root| Root::spout(root) < tasks).then_some(())?;
+            for _ in 0..*widths.get(usize::from(head.input))? {
+                encoding::skip_checked(&mut rest, MAX_NESTING)?;
+            }
+            rows += 1;
+        }
+        Some(Self { len: bytes.len(), bytes, rows, read_to: 0 })
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -158,8 +179,8 @@ impl Batch {
 #[inline(always)]
 #[expect(unsafe_code, reason = "the word-count benchmark pays for it")]
 fn trusted_text(payload: &[u8]) -> Option<ValueRef<'_>> {
-    // SAFETY: by `Batch`'s invariant the payload was copied whole from a `&str`. The reader stays on
-    // value boundaries because the router refuses a row whose width is not its stream's.
+    // SAFETY: by `Batch`'s invariant the payload was copied whole from a `&str`, or checked by
+    // `from_wire`. The reader stays on value boundaries because the router refuses a row whose width is not its stream's.
     Some(ValueRef::Text(unsafe { str::from_utf8_unchecked(payload) }))
 }
 
@@ -201,7 +222,7 @@ mod tests {
     use fastrand::Rng;
 
     use super::*;
-    use crate::{MAX_NESTING, Row, Value};
+    use crate::{Row, Value};
 
     fn any_value(rng: &mut Rng, depth: usize) -> Value {
         let length = if rng.bool() { rng.usize(..4) } else { rng.usize(60..300) };
@@ -242,6 +263,10 @@ mod tests {
                 assert!(values[..].with_values(|values| batch.push(head, &stamp, &roots, values)));
                 written.push((head, stamp, roots, values));
             }
+            if seed % 2 == 0 {
+                batch = Batch::from_wire(batch.as_bytes().to_vec(), &WIDTHS, usize::MAX).unwrap();
+                assert_eq!(batch.rows(), written.len(), "seed {seed}");
+            }
             let mut read = Vec::new();
             while !batch.is_read() {
                 batch.read(&WIDTHS, |head, stamp, roots, values| {
@@ -253,6 +278,34 @@ mod tests {
             assert_eq!(read, written, "seed {seed}");
             batch.clear();
         }
+    }
+
+    #[test]
+    fn damaged_rows_from_the_wire_are_refused_or_still_hold_only_utf8_text() {
+        let mut refused = 0;
+        for seed in 0..2000 {
+            let (rng, mut batch) = (&mut Rng::with_seed(seed), Batch::default());
+            let values = [any_value(rng, 0), Value::Text("año".into())];
+            values[..]
+                .with_values(|values| batch.push(RowHead::default(), &Stamp::NONE, &[], values));
+            let mut bytes = batch.as_bytes().to_vec();
+            let at = rng.usize(..bytes.len());
+            bytes[at] = rng.u8(..);
+            bytes.truncate(bytes.len() - usize::from(rng.u8(..8) == 0));
+            let Some(mut batch) = Batch::from_wire(bytes, &[2], 1) else {
+                refused += 1;
+                continue;
+            };
+            batch.read(&[2], |_, _, _, values| {
+                for value in values {
+                    if let ValueRef::Text(text) = value {
+                        assert!(str::from_utf8(text.as_bytes()).is_ok(), "seed {seed}");
+                    }
+                }
+                true
+            });
+        }
+        assert!(refused > 500, "{refused}");
     }
 
     #[test]

@@ -6,11 +6,13 @@
 mod batch;
 mod channel;
 mod mailbox;
+mod message;
 mod outbound;
 mod signal;
 
 pub(crate) use batch::{Batch, MAX_INPUTS, RowHead};
-pub(crate) use channel::{Barrier, BarrierKind, Channel, Message, Watermark};
+pub(crate) use channel::{Channel, Credit, End, FarEnd, Spares};
 pub(crate) use mailbox::Mailbox;
+pub(crate) use message::{Barrier, BarrierKind, Message, Watermark};
 pub(crate) use outbound::Outbound;
 pub(crate) use signal::Signal;

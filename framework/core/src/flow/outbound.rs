@@ -17,7 +17,7 @@ pub(crate) struct Outbound {
 
 impl Outbound {
     pub(crate) fn new(channel: Arc<Channel>) -> Self {
-        Self { batch: Batch::default(), batch_rows: 1, batch_bytes: channel.batch_bytes, channel }
+        Self { batch: Batch::default(), batch_rows: 1, batch_bytes: channel.batch_bytes(), channel }
     }
 
     /// Adds a row, and sends the batch if that fills it. Returns false when the row is too large.
@@ -41,7 +41,7 @@ impl Outbound {
     fn send_full_batch(&mut self, chain: &Chain) {
         self.flush(chain);
         // The executor pauses between tuples. Only one tuple with a flood of emits has to wait here.
-        let signal = &self.channel.producer;
+        let signal = &chain.signal;
         if signal.is_bound() && self.channel.is_overflowing() {
             while self.channel.is_full() && !chain.is_over() {
                 signal.wait(Duration::MAX);
@@ -63,7 +63,7 @@ impl Outbound {
     /// Sends a watermark or a barrier behind all rows so far.
     pub(crate) fn send_mark(&mut self, mark: Message, chain: &Chain) {
         self.flush(chain);
-        self.channel.send_mark(mark);
+        self.channel.deliver(mark);
     }
 
     #[inline]

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::driver::Prepared;
 use super::{Acks, Collected, Driver, Probes, Running, Simulated, Threads};
-use crate::checkpoint::CheckpointStore;
-use crate::run::Remote;
+use crate::checkpoint::{self, CheckpointStore};
+use crate::run::{Remote, Site};
 use crate::{LocalStorage, MemoryStorage, RunError, Storage, StreamId, Summary, Topology};
 
 /// Runs a topology in this process, with the same executors as a cluster's workers.
@@ -82,6 +81,7 @@ impl<D: Driver> LocalCluster<D> {
 
     /// Lets the next run lose the stored state of `"component"`, or one piece of it:
     /// `"component/state"`. Without this, state that a topology no longer uses is refused.
+    /// Runs in a row that name the same state drop it only once.
     pub fn drop_state(&mut self, name: &str) -> &mut Self {
         self.dropped.push(name.to_owned());
         self
@@ -111,16 +111,19 @@ impl<D: Driver> LocalCluster<D> {
     /// When the state is in use, damaged or does not fit, or when a component cannot start.
     pub fn start(&mut self, topology: &Topology) -> Result<Running<D>, RunError> {
         self.probes.check(topology).map_err(RunError::Misuse)?;
+        let (storage, remote) = (&self.storage, Arc::new(Remote::new()));
+        let lock = checkpoint::lock(&**storage, Storage::lock)?;
         let dropped = std::mem::take(&mut self.dropped);
-        let store = CheckpointStore::open(Arc::clone(&self.storage), topology.clone(), dropped)?;
+        let store =
+            CheckpointStore::new(Arc::clone(storage), lock, None, topology.clone(), dropped);
         tracing::info!("running `{}` {}", topology.name(), topology.guarantee());
-        let remote = Arc::new(Remote::new());
-        let prepared = Prepared {
-            topology: topology.clone(),
-            store,
-            probes: self.probes.clone(),
-            remote: Arc::clone(&remote),
-        };
-        Running::once_started(self.driver.start(prepared)?, topology.clone(), remote)
+        let site = Site::new(
+            topology.clone(),
+            Arc::clone(storage),
+            self.probes.clone(),
+            Arc::clone(&remote),
+            None,
+        );
+        Running::once_started(self.driver.start(site, store)?, topology.clone(), remote)
     }
 }

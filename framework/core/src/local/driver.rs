@@ -1,38 +1,28 @@
 //! What steps a run's state machines.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::Probes;
+use crate::RunError;
 use crate::checkpoint::CheckpointStore;
-use crate::run::{Remote, Status};
-use crate::{RunError, Topology};
+use crate::run::{Remote, Site, WorkerStatus};
 
 /// How a [`LocalCluster`](crate::LocalCluster) runs: on [`Threads`](crate::Threads), or
 /// [`Simulated`](crate::Simulated).
 #[expect(private_bounds, reason = "sealed")]
 pub trait Driver: Drive {}
 
-/// All that a run needs to begin.
-pub(super) struct Prepared {
-    pub(super) topology: Topology,
-    pub(super) store: CheckpointStore,
-    pub(super) probes: Probes,
-    pub(super) remote: Arc<Remote>,
-}
-
 pub(super) trait Drive: Sized {
     /// How long a test's wait may take.
     const PATIENCE: Duration;
 
     /// Begins a run, and returns the driver of that run.
-    fn start(&self, run: Prepared) -> Result<Self, RunError>;
+    fn start(&self, site: Site, store: CheckpointStore) -> Result<Self, RunError>;
 
     /// Lets the run go on until `condition` holds, and returns false if `limit` passes first.
     fn run_until(
         &mut self,
         remote: &Remote,
         limit: Option<Duration>,
-        condition: &mut dyn FnMut(&Status) -> bool,
+        condition: &mut dyn FnMut(&WorkerStatus) -> bool,
     ) -> bool;
 }

@@ -16,3 +16,4 @@ pub use probes::{Acks, Collected};
 pub use running::{Running, Stopper};
 pub use simulation::Simulated;
 pub use threads::Threads;
+pub(crate) use threads::run_on_threads;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Driver, Simulated, Threads};
-use crate::run::{Command, Remote, Status};
+use crate::run::{Command, Remote, WorkerStatus};
 use crate::topology::TaskId;
 use crate::{RunError, Summary, Topology, clock};
 
@@ -15,7 +15,6 @@ pub struct Running<D: Driver = Threads> {
     driver: D,
     topology: Topology,
     remote: Arc<Remote>,
-    checkpoints_requested: u64,
 }
 
 impl<D: Driver> Running<D> {
@@ -24,7 +23,7 @@ impl<D: Driver> Running<D> {
         topology: Topology,
         remote: Arc<Remote>,
     ) -> Result<Self, RunError> {
-        let mut running = Self { driver, topology, remote, checkpoints_requested: 0 };
+        let mut running = Self { driver, topology, remote };
         running.until(None, |status| status.has_started)?;
         Ok(running)
     }
@@ -32,18 +31,14 @@ impl<D: Driver> Running<D> {
     fn until(
         &mut self,
         limit: Option<Duration>,
-        mut condition: impl FnMut(&Status) -> bool,
+        mut condition: impl FnMut(&WorkerStatus) -> bool,
     ) -> Result<(), RunError> {
-        let mut result = Err(RunError::TimedOut(limit.unwrap_or(24 * D::PATIENCE)));
+        let mut result = None;
         self.driver.run_until(&self.remote, limit, &mut |status| {
-            result = match (condition(status), &status.outcome) {
-                (true, _) => Ok(()),
-                (false, Some(outcome)) => Err(outcome.clone().err().unwrap_or(RunError::Ended)),
-                (false, None) => return false,
-            };
-            true
+            result = status.ends_wait(&mut condition);
+            result.is_some()
         });
-        result
+        result.unwrap_or(Err(RunError::TimedOut(limit.unwrap_or(24 * D::PATIENCE))))
     }
 
     /// Waits for the end of input.
@@ -90,10 +85,7 @@ impl<D: Driver> Running<D> {
     /// # Errors
     /// As for [`wait_until`](Self::wait_until).
     pub fn checkpoint(&mut self) -> Result<(), RunError> {
-        self.checkpoints_requested += 1;
-        let requested = self.checkpoints_requested;
-        self.remote.commands.send(Command::Checkpoint);
-        self.until(Some(D::PATIENCE), |status| status.checkpoint_requests_met >= requested)
+        self.until(Some(D::PATIENCE), self.remote.request_checkpoint())
     }
 
     /// Makes one task fail as a panic would: the topology rolls back, or under a weaker guarantee that

@@ -1,18 +1,17 @@
 //! Simulated time: all state machines stepped in turn on the caller's thread.
 
-use std::cell::{Cell, RefCell};
-use std::io;
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::driver::{Drive, Driver, Prepared};
+use super::driver::{Drive, Driver};
 use crate::RunError;
+use crate::checkpoint::CheckpointStore;
 use crate::clock::{Machine, NEVER, Step, Time};
-use crate::executor::Executor;
+use crate::executor::Seat;
 use crate::flow::Signal;
-use crate::run::{Attempts, Launcher, Remote, Status, Wiring};
-use crate::topology::TaskId;
+use crate::run::{Attempts, Remote, Site, WorkerStatus};
 
 /// 2024-01-01T00:00:00Z, where the clock starts.
 const START: Time = Duration::from_secs(1_704_067_200);
@@ -30,7 +29,6 @@ pub struct Simulated {
     /// Shared by the runs of one cluster.
     clock: Rc<Cell<Time>>,
     machines: Vec<Scheduled>,
-    launched: Launched,
     busy_rounds: u32,
 }
 
@@ -40,24 +38,17 @@ struct Scheduled {
     due: Time,
 }
 
-/// Executors that have been asked for during a step.
-#[derive(Clone, Default)]
-struct Launched(Rc<RefCell<Vec<(Arc<Wiring>, TaskId)>>>);
-
-impl Launcher for Launched {
-    fn launch(&mut self, wiring: &Arc<Wiring>, head: TaskId) -> io::Result<()> {
-        self.0.borrow_mut().push((Arc::clone(wiring), head));
-        Ok(())
-    }
-}
-
 impl Simulated {
     pub(super) fn new() -> Self {
         Self::at(Rc::new(Cell::new(START)))
     }
 
     fn at(clock: Rc<Cell<Time>>) -> Self {
-        Self { clock, machines: Vec::new(), launched: Launched::default(), busy_rounds: 0 }
+        Self { clock, machines: Vec::new(), busy_rounds: 0 }
+    }
+
+    fn add(&mut self, signal: Arc<Signal>, machine: impl Machine + 'static) {
+        self.machines.push(Scheduled { machine: Box::new(machine), signal, due: Time::ZERO });
     }
 
     pub(super) fn now(&self) -> Time {
@@ -67,14 +58,6 @@ impl Simulated {
     /// Steps each machine that has something to do, and returns whether any had.
     fn round(&mut self) -> bool {
         let now = self.now();
-        for (wiring, head) in self.launched.0.take() {
-            let signal = Arc::clone(&wiring.mailbox(head).signal);
-            self.machines.push(Scheduled {
-                machine: Box::new(Executor::new(wiring, head, now)),
-                signal,
-                due: now,
-            });
-        }
         let mut has_stepped = false;
         self.machines.retain_mut(|it| {
             if !it.signal.take() && it.due > now {
@@ -120,15 +103,13 @@ impl Driver for Simulated {}
 impl Drive for Simulated {
     const PATIENCE: Duration = Duration::from_secs(3600);
 
-    fn start(
-        &self,
-        Prepared { topology, store, probes, remote }: Prepared,
-    ) -> Result<Self, RunError> {
+    fn start(&self, site: Site, store: CheckpointStore) -> Result<Self, RunError> {
         let mut run = Self::at(Rc::clone(&self.clock));
-        let signal = Arc::clone(&remote.commands.signal);
-        let machine =
-            Box::new(Attempts::new(topology, store, run.launched.clone(), probes, remote));
-        run.machines.push(Scheduled { machine, signal, due: Time::ZERO });
+        let seats = site.seats.clone();
+        run.add(Arc::clone(&site.remote.commands.signal), Attempts::new(site, store));
+        seats
+            .into_values()
+            .for_each(|seat| run.add(Arc::clone(&seat.orders.signal), Seat::new(seat)));
         Ok(run)
     }
 
@@ -136,7 +117,7 @@ impl Drive for Simulated {
         &mut self,
         remote: &Remote,
         limit: Option<Duration>,
-        condition: &mut dyn FnMut(&Status) -> bool,
+        condition: &mut dyn FnMut(&WorkerStatus) -> bool,
     ) -> bool {
         // No other thread will come to the rescue, so even a wait without a limit has one.
         let end = self.now() + limit.unwrap_or(24 * Self::PATIENCE);

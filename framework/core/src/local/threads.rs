@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::driver::{Drive, Driver, Prepared};
+use super::driver::{Drive, Driver};
 use crate::RunError;
+use crate::checkpoint::CheckpointStore;
 use crate::clock::{Clock, Machine, Step};
-use crate::executor::Executor;
+use crate::executor::Seat;
 use crate::flow::Signal;
-use crate::run::{Attempts, Launcher, Remote, Status, Wiring};
-use crate::topology::TaskId;
+use crate::run::{Attempts, Remote, Site, WorkerStatus};
 
 /// How often a test's condition is looked at, since nothing tells when it changes.
 const CONDITION_INTERVAL: Duration = Duration::from_millis(1);
@@ -26,23 +26,15 @@ impl Driver for Threads {}
 impl Drive for Threads {
     const PATIENCE: Duration = Duration::from_secs(60);
 
-    fn start(
-        &self,
-        Prepared { topology, store, probes, remote }: Prepared,
-    ) -> Result<Self, RunError> {
-        let (clock, signal) = (Clock::start(), Arc::clone(&remote.commands.signal));
-        let attempts = Attempts::new(topology, store, Spawner(clock), probes, remote);
-        let spawned = spawn("coordinator".into(), signal, clock, || attempts);
-        spawned
-            .map(|()| Self)
-            .map_err(|error| RunError::Misuse(format!("no thread could be started: {error}")))
+    fn start(&self, site: Site, store: CheckpointStore) -> Result<Self, RunError> {
+        run_on_threads(site, Clock::start(), |site| Attempts::new(site, store)).map(|()| Self)
     }
 
     fn run_until(
         &mut self,
         remote: &Remote,
         limit: Option<Duration>,
-        condition: &mut dyn FnMut(&Status) -> bool,
+        condition: &mut dyn FnMut(&WorkerStatus) -> bool,
     ) -> bool {
         let (began, mut status) = (Instant::now(), remote.status.lock());
         while !condition(&status) {
@@ -56,15 +48,20 @@ impl Drive for Threads {
     }
 }
 
-struct Spawner(Clock);
-
-impl Launcher for Spawner {
-    fn launch(&mut self, wiring: &Arc<Wiring>, head: TaskId) -> io::Result<()> {
-        let name = format!("{}-{}", wiring.topology.component(head.component).name, head.index);
-        let (wiring, clock) = (Arc::clone(wiring), self.0);
-        let signal = Arc::clone(&wiring.mailbox(head).signal);
-        spawn(name, signal, clock, move || Executor::new(wiring, head, clock.now()))
+/// Starts a thread for each of a site's seats, and one for the machine that looks after them.
+pub(crate) fn run_on_threads<M: Machine>(
+    site: Site,
+    clock: Clock,
+    keeper: impl FnOnce(Site) -> M + Send + 'static,
+) -> Result<(), RunError> {
+    let no_thread = |error| RunError::Misuse(format!("a thread could not be started: {error}"));
+    for (head, seat) in site.seats.clone() {
+        let name = format!("{}-{}", site.topology.component(head.component).name, head.index);
+        spawn(name, Arc::clone(&seat.orders.signal), clock, || Seat::new(seat))
+            .map_err(no_thread)?;
     }
+    let signal = Arc::clone(&site.remote.commands.signal);
+    spawn("coordinator".into(), signal, clock, || keeper(site)).map_err(no_thread)
 }
 
 /// Makes a machine on a new thread, and steps it there until it is done.

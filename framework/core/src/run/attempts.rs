@@ -1,143 +1,113 @@
 //! The run as a whole: begin an attempt from the latest checkpoint, and roll back when it fails.
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
-
 use super::coordinator::{Coordinator, Phase, Wishes};
-use super::{Command, Mail, RunError, Strikes, Summary, Wiring};
+use super::round::Tallies;
+use super::{Command, Mail, Notice, RunError, Site, Strikes, Summary};
 use crate::checkpoint::CheckpointStore;
-use crate::clock::{Machine, Step, Time};
-use crate::flow::Mailbox;
-use crate::local::Probes;
-use crate::topology::TaskId;
-use crate::{Error, ErrorKind, Guarantee, Topology};
+use crate::clock::{Machine, NEVER, Step, Time};
+use crate::{ErrorKind, Guarantee};
 
 /// An attempt that has lasted this long has made progress, even with nothing to read.
 const HEALTHY_AFTER: Duration = Duration::from_secs(60);
 
-/// Gives each of an attempt's executors something that steps it.
-pub(crate) trait Launcher {
-    fn launch(&mut self, wiring: &Arc<Wiring>, head: TaskId) -> io::Result<()>;
-}
-
-/// The run's side that other threads see.
-pub(crate) struct Remote {
-    pub(crate) commands: Mailbox<Command>,
-    pub(crate) status: Mutex<Status>,
-    pub(crate) changed: Condvar,
-}
-
-#[derive(Default)]
-pub(crate) struct Status {
-    pub(crate) has_started: bool,
-    pub(crate) checkpoint_requests_met: u64,
-    pub(crate) outcome: Option<Result<Summary, RunError>>,
-}
-
-impl Remote {
-    pub(crate) fn new() -> Self {
-        Self {
-            commands: Mailbox::new(Arc::default()),
-            status: Mutex::default(),
-            changed: Condvar::new(),
-        }
-    }
-}
-
 enum State {
-    /// The next attempt begins at this time.
+    /// The next attempt begins at this time, or when all workers are connected.
     Waiting(Time),
-    Attempting {
-        since: Time,
-    },
-    /// The executors of a failed attempt are leaving, and should have by the deadline.
+    /// This many other workers have yet to make their channels.
+    Wiring(usize),
+    Attempting,
+    /// A failed attempt's executors are leaving. After the pause, if there is one, another begins.
     Halting {
         cause: RunError,
-        next: Option<Duration>,
+        pause: Option<Duration>,
         deadline: Time,
     },
 }
 
-pub(crate) struct Attempts<L> {
-    topology: Topology,
+pub(crate) struct Attempts {
+    site: Site,
     /// Dropped at the end, so that the lock is free by the time anyone hears of it.
     store: Option<CheckpointStore>,
-    launcher: L,
-    probes: Probes,
-    remote: Arc<Remote>,
     state: State,
     /// The current attempt, or the last one until its ledger has been settled.
     coordinator: Option<Coordinator>,
+    began_at: Time,
     wishes: Wishes,
     is_killed: bool,
     has_started: bool,
     strikes: Strikes,
+    /// What earlier attempts completed.
     summary: Summary,
+    /// Enough of the status to tell whether it has changed.
+    published: (bool, u64, u64),
 }
 
-impl<L: Launcher> Attempts<L> {
-    pub(crate) fn new(
-        topology: Topology,
-        store: CheckpointStore,
-        launcher: L,
-        probes: Probes,
-        remote: Arc<Remote>,
-    ) -> Self {
+impl Attempts {
+    pub(crate) fn new(site: Site, store: CheckpointStore) -> Self {
         Self {
-            summary: Summary::new(&topology),
-            topology,
+            summary: Summary::new(&site.topology),
+            site,
             store: Some(store),
-            launcher,
-            probes,
-            remote,
             state: State::Waiting(Time::ZERO),
             coordinator: None,
+            began_at: Time::ZERO,
             wishes: Wishes::default(),
             is_killed: false,
             has_started: false,
             strikes: Strikes::default(),
+            published: Default::default(),
         }
     }
 
-    fn obey(&mut self) {
-        for command in self.remote.commands.take_all() {
-            match command {
-                Command::Checkpoint => self.wishes.requests += 1,
-                Command::Activate(is_active) => self.wishes.pause = !is_active,
-                Command::Crash(task) => {
-                    self.coordinator.iter().for_each(|it| it.wiring.post(task, Mail::Crash(task)))
-                }
-                Command::Stop => self.wishes.stop = true,
-                Command::Kill => self.is_killed = true,
+    fn obey(&mut self, command: Command, now: Time) {
+        let attempt = self.coordinator.as_ref().map(|it| it.wiring.launch.attempt);
+        match command {
+            Command::Checkpoint => self.wishes.requests += 1,
+            Command::Activate(is_active) => self.wishes.pause = !is_active,
+            Command::Crash(task) => {
+                self.coordinator.iter().for_each(|it| it.wiring.post(task, Mail::Crash(task)))
             }
+            Command::Stop => self.wishes.stop = true,
+            Command::Kill => {
+                self.is_killed = true;
+                self.fail(RunError::Ended, now);
+            }
+            Command::Connected(worker) => _ = self.site.peers.insert(worker),
+            Command::Disconnected(worker) => {
+                self.site.peers.remove(&worker);
+                self.lose(worker, now);
+            }
+            Command::Notice(of, Notice::Wired) if Some(of) == attempt => {
+                if let State::Wiring(awaited) = &mut self.state {
+                    *awaited = awaited.saturating_sub(1);
+                }
+            }
+            Command::Notice(of, Notice::Lost(worker)) if Some(of) == attempt => {
+                self.lose(worker, now)
+            }
+            Command::Notice(..) => {}
+        }
+    }
+
+    fn lose(&mut self, worker: usize, now: Time) {
+        if matches!(self.state, State::Wiring(_) | State::Attempting) {
+            self.fail(RunError::Disconnected(worker), now);
         }
     }
 
     fn begin(&mut self, store: &mut CheckpointStore, now: Time) -> Result<(), RunError> {
+        self.began_at = now;
         let launch = store.begin_attempt()?;
         self.settle_ledger(store);
-        let signal = Arc::clone(&self.remote.commands.signal);
-        let wiring = Wiring::new(
-            self.topology.clone(),
-            launch,
-            Arc::clone(store.storage()),
-            self.probes.clone(),
-            signal,
-        );
-        let wiring = Arc::new(wiring);
-        let coordinator = self.coordinator.insert(Coordinator::new(Arc::clone(&wiring), store));
-        // Before any task opens anything, so that a wrong input leaves no trace.
-        coordinator.discover(now)?;
-        for head in wiring.heads() {
-            let launched = self.launcher.launch(&wiring, head);
-            launched.map_err(|error| {
-                coordinator.blame(head.component, Error::from(error).context("it has no thread"))
-            })?;
-            coordinator.alive.insert(head);
+        let wiring = self.site.wire(launch);
+        if self.site.other_workers() > 0 {
+            wiring.notify_others(&Notice::Launch(Box::new(wiring.launch.clone())));
         }
+        self.coordinator = Some(Coordinator::new(wiring, store));
+        self.state = State::Wiring(self.site.other_workers());
         Ok(())
     }
 
@@ -146,116 +116,134 @@ impl<L: Launcher> Attempts<L> {
         let Some(Coordinator { ledger, wiring, .. }) = self.coordinator.take() else { return };
         let landed = ledger.in_doubt.filter(|it| it.0 == store.latest().checkpoint);
         let (checkpoint, tallies) = landed.unwrap_or(ledger.completed);
+        self.summary = self.summary_with(&tallies);
+        if wiring.topology.guarantee() == Guarantee::ExactlyOnce {
+            wiring.probes.roll_back(wiring.launch.attempt, checkpoint);
+        }
+    }
+
+    fn summary_with(&self, tallies: &Tallies) -> Summary {
+        let mut summary = self.summary.clone();
         for (task, tally) in tallies {
-            self.summary.add(&self.topology.component(task.component).name, tally);
+            summary.add(&self.site.topology.component(task.component).name, tally);
         }
-        if self.topology.guarantee() == Guarantee::ExactlyOnce {
-            self.probes.roll_back(wiring.launch.attempt, checkpoint);
-        }
+        summary
     }
 
     /// Halts the attempt, and decides whether another follows.
-    fn fail(&mut self, mut cause: RunError, since: Time, now: Time) {
-        let settings = self.topology.settings();
-        if let Some(coordinator) = self.coordinator.as_ref().filter(|it| !it.wiring.is_halted()) {
-            coordinator.wiring.halt();
-            let has_emitted = coordinator
-                .ledger
-                .completed
-                .1
-                .values()
-                .any(|it| it.counts.emitted + it.counts.rejected > 0);
-            if has_emitted || now - since >= HEALTHY_AFTER {
-                self.strikes.clear();
-            }
+    fn fail(&mut self, mut cause: RunError, now: Time) {
+        let settings = self.site.topology.settings();
+        if let (State::Attempting, Some(coordinator)) = (&self.state, &self.coordinator)
+            && (coordinator.has_made_progress() || now - self.began_at >= HEALTHY_AFTER)
+        {
+            self.strikes.clear();
         }
-        let is_unrecoverable = matches!(&cause, RunError::Component { error, .. } if error.kind() == ErrorKind::Unrecoverable);
-        // Under the weaker guarantees state is only in memory, so starting over would lose it.
-        let can_roll_back = self.topology.guarantee() == Guarantee::ExactlyOnce;
-        let mut next = None;
-        if can_roll_back && self.has_started && !is_unrecoverable && !self.is_killed {
-            next = self.strikes.next_pause(settings);
-            match (&next, &mut cause) {
-                (Some(_), cause) => tracing::warn!("rolling back after: {cause}"),
-                (None, RunError::Component { error, .. }) => {
-                    *error = self.strikes.final_error(error.clone())
-                }
-                (None, _) => {}
+        let pause = match &mut cause {
+            _ if self.is_killed => None,
+            // Nobody's code is at fault, and the cluster will bring the worker back.
+            RunError::Disconnected(_) => Some(Duration::ZERO),
+            _ if !self.has_started => None,
+            RunError::Component { error, .. } if error.kind() != ErrorKind::Unrecoverable => {
+                self.strikes.add(error.clone(), settings).map_err(|last| *error = last).ok()
             }
+            RunError::State(_) => self.strikes.next_pause(settings),
+            _ => None,
+        };
+        if let Some(coordinator) = &self.coordinator {
+            coordinator.wiring.halt(pause.is_none());
+            coordinator.wiring.notify_others(&Notice::Halt);
         }
-        self.state = State::Halting { cause, next, deadline: now + settings.message_timeout };
+        if pause.is_some() {
+            tracing::warn!("rolling back after: {cause}");
+            self.site.remote.update(|status| status.last_failure = Some(cause.to_string()));
+        }
+        self.state = State::Halting { cause, pause, deadline: now + settings.message_timeout };
     }
 
-    /// Returns the outcome when there is one, and otherwise what is needed.
-    fn advance(&mut self, store: &mut CheckpointStore, now: Time) -> Result<Step, RunError> {
+    /// An error here is the attempt's, and not yet the run's.
+    fn attempt(&mut self, store: &mut CheckpointStore, now: Time) -> Result<Step, RunError> {
         match (&self.state, &mut self.coordinator) {
-            (State::Waiting(_) | State::Attempting { .. }, _) if self.is_killed => {
-                self.fail(RunError::Ended, now, now)
-            }
             (&State::Waiting(until), _) if now < until => return Ok(Step::IdleUntil(until)),
-            (&State::Attempting { since }, Some(coordinator)) => {
-                match coordinator.step(store, &mut self.wishes, now) {
-                    Ok(_) if coordinator.phase == Phase::Finished => {
-                        self.summary.was_stopped = !coordinator.has_reached_the_end_of_input();
-                        return Ok(Step::Done);
-                    }
-                    Ok(due) => {
-                        self.has_started |= coordinator.phase != Phase::Starting;
-                        return Ok(Step::IdleUntil(due));
-                    }
-                    Err(cause) => self.fail(cause, since, now),
-                }
+            (State::Waiting(_), _) if self.site.is_connected() => self.begin(store, now)?,
+            (State::Wiring(0), Some(coordinator)) => {
+                // Before any task opens anything, so that a wrong input leaves no trace.
+                coordinator.discover(now)?;
+                coordinator.wiring.notify_others(&Notice::Start);
+                self.site.start(&coordinator.wiring);
+                self.state = State::Attempting;
             }
-            (State::Waiting(_) | State::Attempting { .. }, _) => {
-                self.state = State::Attempting { since: now };
-                self.begin(store, now).unwrap_or_else(|cause| self.fail(cause, now, now));
+            (State::Attempting, Some(coordinator)) => {
+                let due = coordinator.step(store, &mut self.wishes, now)?;
+                self.has_started |= coordinator.phase != Phase::Starting;
+                self.summary.was_stopped = !coordinator.has_reached_the_end_of_input();
+                return Ok(if coordinator.phase == Phase::Finished {
+                    Step::Done
+                } else {
+                    Step::IdleUntil(due)
+                });
             }
-            (State::Halting { cause, next, deadline }, coordinator) => {
-                if let Some(coordinator) = coordinator {
-                    // Further failures are only echoes of the first.
-                    _ = coordinator.listen(store);
-                    match coordinator.alive.first() {
-                        Some(_) if now < *deadline => return Ok(Step::IdleUntil(*deadline)),
-                        // Its thread may still write, so no new attempt may begin beside it.
-                        Some(stuck) => {
-                            let message =
-                                format!("it is stuck, and did not stop after this: {cause}");
-                            return Err(
-                                coordinator.blame(stuck.component, Error::unrecoverable(message))
-                            );
-                        }
-                        None => {}
-                    }
-                }
-                let pause = next.filter(|_| !self.is_killed).ok_or_else(|| cause.clone())?;
-                self.summary.rollbacks += 1;
-                self.state = State::Waiting(now + pause);
-            }
+            _ => return Ok(Step::IdleUntil(NEVER)),
         }
         Ok(Step::Busy)
     }
+
+    fn advance(&mut self, store: &mut CheckpointStore, now: Time) -> Result<Step, RunError> {
+        let State::Halting { cause, pause, deadline } = &self.state else {
+            return Ok(self.attempt(store, now).unwrap_or_else(|cause| {
+                self.fail(cause, now);
+                Step::Busy
+            }));
+        };
+        if let Some(coordinator) = &self.coordinator
+            && !coordinator
+                .wiring
+                .is_vacated_by(*deadline, now)
+                .map_err(|stuck| stuck.after(cause))?
+        {
+            return Ok(Step::IdleUntil(*deadline));
+        }
+        self.state = State::Waiting(now + pause.ok_or_else(|| cause.clone())?);
+        self.summary.rollbacks += 1;
+        Ok(Step::Busy)
+    }
+
+    fn publish_status(&mut self) {
+        let Some(coordinator) = &self.coordinator else { return };
+        let is_running =
+            matches!(self.state, State::Attempting) && coordinator.phase != Phase::Starting;
+        let (attempt, (checkpoint, tallies)) =
+            (coordinator.wiring.launch.attempt, &coordinator.ledger.completed);
+        let current = (is_running, attempt, *checkpoint);
+        if std::mem::replace(&mut self.published, current) == current {
+            return;
+        }
+        let summary = self.summary_with(tallies);
+        self.site.remote.update(|status| {
+            (status.is_running, status.attempt, status.rollbacks) =
+                (is_running, attempt, summary.rollbacks);
+            status.checkpoint = status.checkpoint.max(*checkpoint);
+            status.summary = Some(summary);
+            status.has_started = self.has_started;
+            status.checkpoint_requests_met = self.wishes.requests_met;
+        });
+    }
 }
 
-impl<L: Launcher> Machine for Attempts<L> {
+impl Machine for Attempts {
     fn step(&mut self, now: Time) -> Step {
         let Some(mut store) = self.store.take() else { return Step::Done };
-        self.obey();
+        let remote = Arc::clone(&self.site.remote);
+        remote.commands.take_all().into_iter().for_each(|command| self.obey(command, now));
         let step = self.advance(&mut store, now);
-        let outcome = match &step {
-            Ok(Step::Busy | Step::IdleUntil(_)) => {
-                self.store = Some(store);
-                None
-            }
-            ending => {
-                self.settle_ledger(&store);
-                drop(store);
-                Some(ending.clone().map(|_| self.summary.clone()))
-            }
-        };
-        let checkpoint_requests_met = self.wishes.requests_met;
-        *self.remote.status.lock() =
-            Status { has_started: self.has_started, checkpoint_requests_met, outcome };
-        self.remote.changed.notify_all();
-        step.unwrap_or(Step::Done)
+        self.publish_status();
+        if let Ok(step @ (Step::Busy | Step::IdleUntil(_))) = step {
+            self.store = Some(store);
+            return step;
+        }
+        self.settle_ledger(&store);
+        drop(store);
+        let outcome = step.map(|_| self.summary.clone());
+        remote.update(|status| (status.is_running, status.outcome) = (false, Some(outcome)));
+        Step::Done
     }
 }

@@ -1,12 +1,12 @@
 //! The life of one attempt: start the spouts when all are ready, take checkpoints one at a time,
 //! and end with a last one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::enumerator::Enumerator;
 use super::round::{Method, Round, Tallies};
-use super::{Event, Mail, RunError, Wiring};
+use super::{Event, Mail, RunError, Tally, Wiring};
 use crate::checkpoint::CheckpointStore;
 use crate::clock::{self, NEVER, Time};
 use crate::flow::{Barrier, BarrierKind};
@@ -48,11 +48,12 @@ pub(super) struct Coordinator {
     pub(super) wiring: Arc<Wiring>,
     pub(super) phase: Phase,
     pub(super) ledger: Ledger,
-    /// The executors that have been launched and have not exited.
-    pub(super) alive: BTreeSet<TaskId>,
     spouts: Vec<TaskId>,
     enumerators: BTreeMap<usize, Enumerator>,
+    /// How many executors there are, and how many have reported each step.
+    executors: usize,
     ready: usize,
+    closed: usize,
     drained: usize,
     has_read: bool,
     is_active: bool,
@@ -73,7 +74,8 @@ impl Coordinator {
         Self {
             phase: Phase::Starting,
             ledger: Ledger::default(),
-            alive: BTreeSet::new(),
+            executors: topology.heads().count(),
+            closed: 0,
             spouts: enumerators
                 .keys()
                 .flat_map(|&component| topology.tasks_of(component))
@@ -90,11 +92,15 @@ impl Coordinator {
         }
     }
 
-    pub(super) fn blame(&self, component: usize, error: Error) -> RunError {
-        RunError::Component {
-            component: self.wiring.topology.component(component).name.clone(),
-            error,
-        }
+    fn blame(&self, component: usize, error: Error) -> RunError {
+        RunError::of(&self.wiring.topology, component, error)
+    }
+
+    pub(super) fn has_made_progress(&self) -> bool {
+        self.spouts
+            .iter()
+            .filter_map(|spout| self.ledger.completed.1.get(spout))
+            .any(Tally::has_read)
     }
 
     pub(super) fn has_reached_the_end_of_input(&self) -> bool {
@@ -113,7 +119,7 @@ impl Coordinator {
     }
 
     /// Takes in the executors' events, and returns the first failure among them.
-    pub(super) fn listen(&mut self, store: &CheckpointStore) -> Result<(), RunError> {
+    fn listen(&mut self, store: &CheckpointStore) -> Result<(), RunError> {
         let mut failure = None;
         for event in self.wiring.events.take_all() {
             match event {
@@ -145,7 +151,7 @@ impl Coordinator {
                 Event::Failed(task, error) => {
                     failure = failure.or(Some(self.blame(task.component, error)))
                 }
-                Event::Exited(head) => _ = self.alive.remove(&head),
+                Event::Closed => self.closed += 1,
             }
         }
         failure.map_or(Ok(()), Err)
@@ -162,11 +168,11 @@ impl Coordinator {
         if let Some(round) = self.round.take_if(|round| round.awaited == 0) {
             self.complete(round, store, wishes, now)?;
         }
-        if self.phase == Phase::Starting && self.ready == self.alive.len() {
+        if self.phase == Phase::Starting && self.ready == self.executors {
             self.phase = Phase::Running;
             self.next_round_at = now + self.wiring.topology.settings().checkpoint_interval;
         }
-        if self.phase == Phase::Closing && self.alive.is_empty() {
+        if self.phase == Phase::Closing && self.closed == self.executors {
             self.phase = Phase::Finished;
             self.note_commits_done(store, now);
         }
@@ -252,7 +258,7 @@ impl Coordinator {
         let Round { method, kind, mut draft, mut tallies, .. } = round;
         if round.is_sound && method != Method::Drain {
             let mut read = self.spouts.iter().filter_map(|spout| tallies.get(spout));
-            let has_read = read.any(|tally| tally.counts.emitted + tally.counts.rejected > 0);
+            let has_read = read.any(Tally::has_read);
             let ends = kind == BarrierKind::End && method == Method::Barrier;
             draft.manifest.ended = ends || (draft.manifest.ended && !has_read);
             if let Err(error) = store.complete(draft) {
@@ -296,6 +302,6 @@ impl Coordinator {
     }
 
     fn tell_all(&self, mail: &Mail) {
-        self.wiring.heads().for_each(|head| self.wiring.post(head, mail.clone()));
+        self.wiring.topology.heads().for_each(|head| self.wiring.post(head, mail.clone()));
     }
 }

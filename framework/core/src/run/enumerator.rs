@@ -54,9 +54,7 @@ impl Enumerator {
             let index = (0..self.loads.len()).min_by_key(|&task| self.loads[task]).unwrap_or(0);
             self.loads[index] += 1;
             self.assigned_after.insert(assignment.id.clone(), last_checkpoint);
-            wiring
-                .labels
-                .insert(Split::new(&assignment.id).key(), assignment.label.as_str().into());
+            wiring.announce_label(Split::new(&assignment.id).key(), Some(&assignment.label));
             wiring.post(TaskId { component: self.component, index }, Mail::Assign(assignment));
         }
         self.forgotten.extend(self.table.forgotten.drain(..).map(|id| (last_checkpoint, id)));
@@ -104,7 +102,7 @@ impl Enumerator {
         }
         for (_, id) in self.forgotten.extract_if(.., |(after, _)| *after < checkpoint) {
             if !self.table.positions.contains_key(&id) {
-                wiring.labels.remove(&Split::new(&id).key());
+                wiring.announce_label(Split::new(&id).key(), None);
             }
         }
     }

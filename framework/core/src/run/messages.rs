@@ -64,11 +64,35 @@ pub(crate) enum Event {
     Snapshot(Box<TaskSnapshot>),
     SinkFull,
     Failed(TaskId, Error),
-    Exited(TaskId),
+    /// An executor has made its last commits and closed its tasks.
+    Closed,
 }
 
-/// From whoever started the run.
-#[derive(Clone, Copy, Debug)]
+impl Event {
+    /// The task that it names.
+    pub(crate) fn task(&self) -> Option<TaskId> {
+        match self {
+            Self::SplitFinished { task, .. } | Self::Failed(task, _) => Some(*task),
+            Self::Snapshot(snapshot) => Some(snapshot.task),
+            Self::Ready | Self::Drained { .. } | Self::SinkFull | Self::Closed => None,
+        }
+    }
+}
+
+/// Between the coordinating worker and the others, about one attempt.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Notice {
+    /// Make the channels. No task starts until all workers have, so no row arrives too early.
+    Launch(Box<Launch>),
+    Wired,
+    Start,
+    /// The sender has lost its connection to this worker.
+    Lost(usize),
+    Halt,
+}
+
+/// From whoever started the run, or from the network.
+#[derive(Debug)]
 pub(crate) enum Command {
     Checkpoint,
     Activate(bool),
@@ -77,4 +101,7 @@ pub(crate) enum Command {
     Stop,
     /// End now, as a crash would.
     Kill,
+    Connected(usize),
+    Disconnected(usize),
+    Notice(u64, Notice),
 }

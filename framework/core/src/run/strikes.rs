@@ -40,7 +40,7 @@ impl Strikes {
         self.next_pause(settings).ok_or_else(|| self.final_error(error))
     }
 
-    pub(crate) fn final_error(&self, error: Error) -> Error {
+    fn final_error(&self, error: Error) -> Error {
         match self.count {
             0 | 1 => Error::unrecoverable(error),
             count => {

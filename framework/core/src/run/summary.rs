@@ -32,7 +32,7 @@ pub struct Counts {
 }
 
 /// A record that could not be processed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DeadLetter {
     /// The component that rejected it, or where it last failed.
@@ -65,20 +65,23 @@ impl fmt::Display for DeadLetter {
     }
 }
 
-/// A [`DeadLetter`] in a form that the engine's messages can carry.
-type StoredLetter = (String, String, Option<String>, Option<u64>, Value);
-
 /// What one task has counted in one attempt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub(crate) counts: Counts,
     pub(crate) counters: BTreeMap<String, u64>,
     reasons: BTreeMap<String, u64>,
+    /// Encoded, because the engine's own messages cannot carry a [`Value`].
     dead_letters: Vec<Vec<u8>>,
     dead_letter_bytes: usize,
 }
 
 impl Tally {
+    /// Whether a spout has taken any record from its source.
+    pub(crate) fn has_read(&self) -> bool {
+        self.counts.emitted + self.counts.rejected > 0
+    }
+
     pub(crate) fn count_rejection(&mut self, reason: &str) {
         self.counts.rejected += 1;
         add_reason(&mut self.reasons, reason, 1);
@@ -94,10 +97,7 @@ impl Tally {
             // With no log and no room, this is the last place where the record is not lost.
             eprintln!("{letter}");
         }
-        let DeadLetter { component, reason, source, position, record } = letter;
-        if has_room
-            && let Ok(bytes) = codec::encode_value(&(component, reason, source, position, record))
-        {
+        if has_room && let Ok(bytes) = codec::encode_value(&letter) {
             self.dead_letter_bytes += bytes.len();
             self.dead_letters.push(bytes);
         }
@@ -114,7 +114,7 @@ fn add_reason(reasons: &mut BTreeMap<String, u64>, reason: &str, count: u64) {
 }
 
 /// What a run did. Under exactly once nothing that was rolled back is counted.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     guarantee: Guarantee,
     counts: BTreeMap<String, Counts>,
@@ -141,25 +141,22 @@ impl Summary {
         }
     }
 
-    pub(super) fn add(&mut self, component: &str, tally: Tally) {
+    pub(super) fn add(&mut self, component: &str, tally: &Tally) {
         let total = self.counts.entry(component.to_owned()).or_default();
         total.executed += tally.counts.executed;
         total.emitted += tally.counts.emitted;
         total.acked += tally.counts.acked;
         total.failed += tally.counts.failed;
         total.rejected += tally.counts.rejected;
-        for (name, count) in tally.counters {
-            *self.counters.entry(name).or_default() += count;
+        for (name, count) in &tally.counters {
+            *self.counters.entry(name.clone()).or_default() += count;
         }
         tally
             .reasons
             .iter()
             .for_each(|(reason, &count)| add_reason(&mut self.reasons, reason, count));
-        let letters =
-            tally.dead_letters.iter().filter_map(|it| codec::decode_value::<StoredLetter>(it).ok());
-        self.dead_letters.extend(letters.map(|(component, reason, source, position, record)| {
-            DeadLetter { component, reason, source, position, record }
-        }));
+        self.dead_letters
+            .extend(tally.dead_letters.iter().filter_map(|it| codec::decode_value(it).ok()));
     }
 
     /// The guarantee that was in force.

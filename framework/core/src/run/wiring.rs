@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dashmap::DashMap;
+use parking_lot::Mutex;
 
-use super::{Event, Launch, Mail};
+use super::{Event, Launch, Mail, Notice, RunError, Site};
 use crate::acking::Root;
-use crate::flow::{Channel, Mailbox, Signal};
+use crate::clock::Time;
+use crate::distributed::{COORDINATOR, Network, Wire};
+use crate::flow::{Channel, End, Mailbox};
 use crate::local::Probes;
 use crate::topology::TaskId;
 use crate::{Error, Storage, Topology};
@@ -24,36 +27,27 @@ pub(crate) struct Wiring {
     pub(crate) launch: Launch,
     pub(crate) storage: Arc<dyn Storage>,
     pub(crate) probes: Probes,
-    /// The number of each component's first task, counting through the whole topology.
-    first_numbers: Vec<usize>,
-    /// By task number. The tasks of a chain share one.
-    mailboxes: Vec<Arc<Mailbox<Mail>>>,
-    channels: HashMap<(TaskId, TaskId), Arc<Channel>>,
-    pub(super) events: Mailbox<Event>,
+    network: Option<Arc<Network>>,
+    /// Every task, in the order of their numbers.
+    pub(crate) tasks: Vec<TaskId>,
+    /// By the head of each chain in this process.
+    mailboxes: HashMap<TaskId, Arc<Mailbox<Mail>>>,
+    /// Those with an end in this process.
+    pub(crate) channels: HashMap<(TaskId, TaskId), Arc<Channel>>,
+    pub(crate) events: Mailbox<Event>,
     /// What dead letters call each split, by its key.
-    pub(super) labels: DashMap<u64, Arc<str>>,
+    labels: DashMap<u64, Arc<str>>,
+    /// The heads of the executors in this process that have not left.
+    pub(super) running: Mutex<BTreeSet<TaskId>>,
     is_halted: AtomicBool,
+    is_last: AtomicBool,
 }
 
 impl Wiring {
-    pub(super) fn new(
-        topology: Topology,
-        launch: Launch,
-        storage: Arc<dyn Storage>,
-        probes: Probes,
-        coordinator: Arc<Signal>,
-    ) -> Self {
-        let sizes = topology.components().iter().map(|component| component.parallelism);
-        let first_numbers =
-            sizes.scan(0, |next, size| Some(std::mem::replace(next, *next + size))).collect();
-
-        let mut by_head = HashMap::new();
-        let mut mailbox_of = |task| {
-            let new = || Arc::new(Mailbox::new(Arc::default()));
-            Arc::clone(by_head.entry(topology.head_of(task)).or_insert_with(new))
-        };
-        let mailboxes = topology.tasks().map(&mut mailbox_of).collect();
-
+    pub(super) fn new(site: &Site, launch: Launch) -> Self {
+        let topology = &site.topology;
+        let signal_of =
+            |task| site.seats.get(&topology.head_of(task)).map(|it| Arc::clone(&it.orders.signal));
         let mut channels = HashMap::new();
         for (receiver, component) in
             topology.components().iter().enumerate().filter(|it| !it.1.chained)
@@ -62,54 +56,71 @@ impl Wiring {
                 (FAN_OUT_BYTES / component.parallelism).clamp(MIN_BATCH_BYTES, MAX_BATCH_BYTES);
             let senders: BTreeSet<_> =
                 component.inputs.iter().map(|input| input.component).collect();
-            for from in senders.into_iter().flat_map(|sender| topology.tasks_of(sender)) {
-                for to in topology.tasks_of(receiver) {
-                    let [producer, consumer] =
-                        [from, to].map(|task| Arc::clone(&mailbox_of(task).signal));
-                    channels.insert(
-                        (from, to),
-                        Arc::new(Channel::new(producer, consumer, batch_bytes)),
-                    );
+            let senders = senders.into_iter().flat_map(|sender| topology.tasks_of(sender));
+            for pair in
+                senders.flat_map(|from| topology.tasks_of(receiver).map(move |to| (from, to)))
+            {
+                let far =
+                    |task| site.network.as_ref().map(|it| it.far_end(task, launch.attempt, pair));
+                let end = |task| signal_of(task).map(End::Here).or_else(|| far(task));
+                if signal_of(pair.0).or(signal_of(pair.1)).is_some()
+                    && let (Some(producer), Some(consumer)) = (end(pair.0), end(pair.1))
+                {
+                    channels.insert(pair, Arc::new(Channel::new(producer, consumer, batch_bytes)));
                 }
             }
         }
+        let mailbox = |signal| Arc::new(Mailbox::new(Arc::clone(signal)));
         Self {
-            topology,
+            topology: topology.clone(),
             launch,
-            storage,
-            probes,
-            first_numbers,
-            mailboxes,
+            storage: Arc::clone(&site.storage),
+            probes: site.probes.clone(),
+            network: site.network.clone(),
+            tasks: topology.tasks().collect(),
+            mailboxes: site
+                .seats
+                .iter()
+                .map(|(&head, seat)| (head, mailbox(&seat.orders.signal)))
+                .collect(),
             channels,
-            events: Mailbox::new(coordinator),
+            events: Mailbox::new(Arc::clone(&site.remote.commands.signal)),
             labels: DashMap::new(),
+            running: Mutex::default(),
             is_halted: AtomicBool::new(false),
+            is_last: AtomicBool::new(false),
         }
     }
 
-    /// The first task of each chain.
-    pub(crate) fn heads(&self) -> impl Iterator<Item = TaskId> {
-        self.topology.tasks().filter(|task| !self.topology.component(task.component).chained)
-    }
-
     pub(crate) fn number_of(&self, task: TaskId) -> usize {
-        self.first_numbers[task.component] + task.index
+        self.tasks.partition_point(|&other| other < task)
     }
 
-    pub(crate) fn mailbox(&self, task: TaskId) -> &Arc<Mailbox<Mail>> {
-        &self.mailboxes[self.number_of(task)]
+    /// The mailbox of a task in this process.
+    pub(crate) fn mailbox(&self, task: TaskId) -> Option<&Arc<Mailbox<Mail>>> {
+        self.mailboxes.get(&self.topology.head_of(task))
     }
 
     pub(crate) fn channel(&self, from: TaskId, to: TaskId) -> Arc<Channel> {
         Arc::clone(&self.channels[&(from, to)])
     }
 
+    pub(crate) fn is_here(&self, task: TaskId) -> bool {
+        self.mailbox(task).is_some()
+    }
+
     pub(crate) fn post(&self, task: TaskId, mail: Mail) {
-        self.post_to_number(self.number_of(task), mail);
+        match (self.mailbox(task), &self.network) {
+            (Some(mailbox), _) => mailbox.send(mail),
+            (None, Some(network)) => {
+                network.send(network.worker_of(task), self.launch.attempt, Wire::Mail(task, mail))
+            }
+            (None, None) => {}
+        }
     }
 
     pub(crate) fn post_to_number(&self, number: usize, mail: Mail) {
-        self.mailboxes[number].send(mail);
+        self.post(self.tasks[number], mail);
     }
 
     /// Goes straight to the spouts, because the task that asks is typically too busy to flush.
@@ -118,24 +129,77 @@ impl Wiring {
     }
 
     pub(crate) fn report(&self, event: Event) {
-        self.events.send(event);
+        match self.network.as_ref().filter(|network| network.index != COORDINATOR) {
+            Some(network) => network.report(self.launch.attempt, event),
+            None => self.events.send(event),
+        }
     }
 
     pub(crate) fn report_failure(&self, task: TaskId, error: Error) {
         self.report(Event::Failed(task, error));
     }
 
+    pub(crate) fn note_exit(&self, head: TaskId) {
+        self.running.lock().remove(&head);
+        self.events.signal.raise();
+    }
+
+    pub(super) fn notify_coordinator(&self, notice: Notice) {
+        if let Some(network) = &self.network {
+            network.send(COORDINATOR, self.launch.attempt, Wire::Notice(notice));
+        }
+    }
+
+    pub(super) fn notify_others(&self, notice: &Notice) {
+        self.network
+            .iter()
+            .for_each(|it| it.broadcast(self.launch.attempt, || Wire::Notice(notice.clone())));
+    }
+
     pub(crate) fn label_of(&self, split: u64) -> Option<Arc<str>> {
         self.labels.get(&split).map(|label| Arc::clone(&label))
     }
 
-    /// Tells every executor to drop its tasks and go.
-    pub(super) fn halt(&self) {
+    /// Names a split in every worker, or forgets it.
+    pub(super) fn announce_label(&self, split: u64, label: Option<&str>) {
+        self.set_label(split, label);
+        self.network.iter().for_each(|it| {
+            it.broadcast(self.launch.attempt, || Wire::Label(split, label.map(Into::into)))
+        });
+    }
+
+    pub(crate) fn set_label(&self, split: u64, label: Option<&str>) {
+        match label {
+            Some(label) => _ = self.labels.insert(split, label.into()),
+            None => _ = self.labels.remove(&split),
+        }
+    }
+
+    /// Tells every executor in this process to drop its tasks and go.
+    pub(crate) fn halt(&self, is_last: bool) {
+        self.is_last.fetch_or(is_last, Ordering::SeqCst);
         self.is_halted.store(true, Ordering::SeqCst);
-        self.mailboxes.iter().for_each(|mailbox| mailbox.signal.raise());
+        self.mailboxes.values().for_each(|mailbox| mailbox.signal.raise());
     }
 
     pub(crate) fn is_halted(&self) -> bool {
         self.is_halted.load(Ordering::SeqCst)
+    }
+
+    /// Whether it is known that no attempt will follow this one.
+    pub(crate) fn is_last(&self) -> bool {
+        self.is_last.load(Ordering::SeqCst)
+    }
+
+    /// Whether a halted attempt's executors have all left. One that outstays the deadline is an error:
+    /// its thread may still write, so no new attempt can begin beside it.
+    pub(super) fn is_vacated_by(&self, deadline: Time, now: Time) -> Result<bool, RunError> {
+        match self.running.lock().first() {
+            Some(stuck) if now >= deadline => {
+                let component = self.topology.component(stuck.component).name.clone();
+                Err(RunError::Stuck { component, cause: "a roll-back".into() })
+            }
+            staying => Ok(staying.is_none()),
+        }
     }
 }

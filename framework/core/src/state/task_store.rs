@@ -60,7 +60,7 @@ type StateSnapshot = (Vec<TableChanges>, BTreeMap<String, Vec<Vec<u8>>>);
 
 pub(crate) struct TaskStore {
     id: TaskId,
-    wiring: Arc<Wiring>,
+    pub(crate) wiring: Arc<Wiring>,
     pub(crate) scope: Rc<Scope>,
     /// It outlives the component, so a task that is rebuilt alone keeps its state.
     managed: BTreeMap<String, Rc<dyn Managed>>,

@@ -21,6 +21,18 @@ impl LocalStorage {
         Self { root: root.into() }
     }
 
+    fn lock_with(
+        &self,
+        lock: fn(&File) -> Result<(), fs::TryLockError>,
+    ) -> io::Result<Box<dyn Any + Send>> {
+        self.at(LOCK, |path| {
+            make_parents(path)?;
+            let file = File::options().create(true).read(true).append(true).open(path)?;
+            lock(&file)?;
+            Ok(Box::new(Lock(file)) as _)
+        })
+    }
+
     /// Does something to the file at `path`, and names it in any error.
     fn at<T>(&self, path: &str, action: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         check_path(path)?;
@@ -112,12 +124,11 @@ impl Storage for LocalStorage {
     }
 
     fn lock(&self) -> io::Result<Box<dyn Any + Send>> {
-        self.at(LOCK, |path| {
-            make_parents(path)?;
-            let file = File::options().create(true).append(true).open(path)?;
-            file.try_lock()?;
-            Ok(Box::new(Lock(file)) as _)
-        })
+        self.lock_with(File::try_lock)
+    }
+
+    fn lock_shared(&self) -> io::Result<Box<dyn Any + Send>> {
+        self.lock_with(File::try_lock_shared)
     }
 
     fn locate(&self, path: &str) -> String {

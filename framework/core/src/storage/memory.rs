@@ -13,7 +13,13 @@ use super::{Storage, StorageEntry, StorageWriter, check_path};
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStorage {
     files: Arc<Mutex<BTreeMap<String, MemoryFile>>>,
-    lock: Arc<Mutex<Weak<()>>>,
+    lock: Arc<Mutex<Weak<Holder>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Holder {
+    One,
+    Many,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +31,17 @@ struct MemoryFile {
 impl MemoryStorage {
     fn error(&self, kind: ErrorKind, path: &str) -> io::Error {
         io::Error::new(kind, format!("{}: {kind}", self.locate(path)))
+    }
+
+    fn lock_as(&self, holder: Holder) -> io::Result<Box<dyn Any + Send>> {
+        let mut lock = self.lock.lock();
+        let guard = match lock.upgrade() {
+            None => Arc::new(holder),
+            Some(guard) if (*guard, holder) == (Holder::Many, Holder::Many) => guard,
+            Some(_) => return Err(self.error(ErrorKind::WouldBlock, "")),
+        };
+        *lock = Arc::downgrade(&guard);
+        Ok(Box::new(guard))
     }
 
     fn file(&self, path: &str) -> io::Result<Option<MemoryFile>> {
@@ -79,13 +96,11 @@ impl Storage for MemoryStorage {
     }
 
     fn lock(&self) -> io::Result<Box<dyn Any + Send>> {
-        let mut holder = self.lock.lock();
-        if holder.strong_count() > 0 {
-            return Err(self.error(ErrorKind::WouldBlock, ""));
-        }
-        let guard = Arc::new(());
-        *holder = Arc::downgrade(&guard);
-        Ok(Box::new(guard))
+        self.lock_as(Holder::One)
+    }
+
+    fn lock_shared(&self) -> io::Result<Box<dyn Any + Send>> {
+        self.lock_as(Holder::Many)
     }
 
     fn locate(&self, path: &str) -> String {

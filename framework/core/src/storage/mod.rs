@@ -51,6 +51,11 @@ pub trait Storage: Send + Sync + 'static {
     /// It fails with `WouldBlock` when one of them has the lock.
     fn lock(&self) -> io::Result<Box<dyn Any + Send>>;
 
+    /// As [`lock`](Self::lock), but shared with other holders of this kind: a cluster's workers.
+    fn lock_shared(&self) -> io::Result<Box<dyn Any + Send>> {
+        self.lock()
+    }
+
     /// The full name of a path, for messages.
     fn locate(&self, path: &str) -> String;
 }
@@ -109,7 +114,8 @@ mod tests {
         let lock = storage.lock().unwrap();
         assert_eq!(kind(storage.lock().map(drop)), io::ErrorKind::WouldBlock);
         drop(lock);
-        storage.lock().unwrap();
+        let _shared = [storage.lock_shared().unwrap(), storage.lock_shared().unwrap()];
+        assert_eq!(kind(storage.lock().map(drop)), io::ErrorKind::WouldBlock);
     }
 
     #[test]

@@ -107,6 +107,17 @@ impl Topology {
         (0..self.components().len()).flat_map(|component| self.tasks_of(component))
     }
 
+    /// The first task of each chain.
+    pub(crate) fn heads(&self) -> impl Iterator<Item = TaskId> {
+        self.tasks().filter(|task| !self.component(task.component).chained)
+    }
+
+    /// The number of fields on each of a component's inputs.
+    pub(crate) fn input_widths(&self, component: usize) -> Vec<usize> {
+        let width = |it: &Input| self.component(it.component).streams[it.stream].fields.len();
+        self.component(component).inputs.iter().map(width).collect()
+    }
+
     /// The task at the head of the chain that `task` runs in.
     pub(crate) fn head_of(&self, mut task: TaskId) -> TaskId {
         while self.component(task.component).chained {

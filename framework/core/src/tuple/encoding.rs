@@ -184,6 +184,27 @@ pub(crate) fn take_value<'a>(
     })
 }
 
+/// Steps over one value that came from outside. `None` when it is malformed or nested too deep.
+#[inline(always)]
+pub(crate) fn skip_checked(bytes: &mut &[u8], levels_left: usize) -> Option<()> {
+    let is_text = |text: &[u8]| text.is_ascii() || str::from_utf8(text).is_ok();
+    match take_value(bytes, |text| is_text(text).then_some(ValueRef::Null))? {
+        ValueRef::List(ListRef(Items::Encoded(items)))
+        | ValueRef::Map(MapRef(Items::Encoded(items))) => {
+            skip_all_checked(items, levels_left.checked_sub(1)?)
+        }
+        _ => Some(()),
+    }
+}
+
+#[inline(never)]
+fn skip_all_checked(mut items: &[u8], levels_left: usize) -> Option<()> {
+    while !items.is_empty() {
+        skip_checked(&mut items, levels_left)?;
+    }
+    Some(())
+}
+
 /// The values in some encoded bytes.
 #[derive(Clone)]
 pub(crate) struct Values<'a>(&'a [u8]);

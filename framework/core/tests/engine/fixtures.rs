@@ -51,6 +51,13 @@ impl Committed {
         self.0.lock().unwrap().values().flatten().cloned().collect()
     }
 
+    /// The first value of each row, in order of size.
+    pub(crate) fn numbers(&self) -> Vec<i64> {
+        let number =
+            |row: Vec<Value>| pampero_core::FromValue::from_value(row[0].as_ref()).unwrap();
+        sorted(self.rows().into_iter().map(number).collect())
+    }
+
     /// The highest total of each word, having checked that each lower one is there exactly once.
     pub(crate) fn totals(&self) -> BTreeMap<String, i64> {
         let mut seen = BTreeMap::<String, Vec<i64>>::new();
@@ -110,4 +117,18 @@ pub(crate) fn counting(
         .fields("words", ["word"]);
     topology.sink("journal", committed.sink()).parallelism(tasks).local_or_shuffle("count");
     topology
+}
+
+/// A bolt from a closure, for factories that look at their task.
+pub(crate) struct Execute<F>(pub(crate) F);
+
+impl<F: FnMut(Tuple<'_>, &mut Collector) -> Result + 'static> Bolt for Execute<F> {
+    fn execute(&mut self, input: Tuple<'_>, out: &mut Collector) -> Result {
+        (self.0)(input, out)
+    }
+}
+
+pub(crate) fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items
 }

@@ -6,3 +6,4 @@ mod checkpoints;
 mod conformance;
 mod fixtures;
 mod outlines;
+mod workers;
