@@ -20,7 +20,10 @@ use crate::{LocalStorage, MemoryStorage, RunError, Storage, StreamId, Summary, T
 /// let mut topology = Topology::builder("shout");
 /// topology.spout("words", IterSpout::new(["word"], ["to", "be"]));
 /// topology
-///     .bolt_fn("upper", |input, out| Ok(out.emit(input.get::<&str>("word")?.to_uppercase())))
+///     .bolt_fn("upper", |input, out| {
+///         out.emit(input.get::<&str>("word")?.to_uppercase());
+///         Ok(())
+///     })
 ///     .emits(["word"])
 ///     .shuffle("words");
 ///

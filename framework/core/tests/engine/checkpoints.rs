@@ -52,3 +52,69 @@ fn state_follows_its_keys_from_two_tasks_to_three() {
     }
     assert_eq!(committed.totals(), words(50, 50).map(|word| (word, 60)).collect());
 }
+
+#[test]
+fn one_key_from_two_spouts_has_one_total_across_a_restart_from_three_tasks_to_five() {
+    let mut cluster = LocalCluster::new();
+    let totals = cluster.collect("count");
+    for (tasks, rows) in [(3, 100), (5, 250)] {
+        let mut topology = Topology::builder("counting");
+        topology.spout("text", IterSpout::new(["word"], vec!["buy"; rows]));
+        topology.spout("bytes", IterSpout::new(["id", "word"], vec![(0, &b"buy"[..]); rows]));
+        let count = topology.bolt("count", Count::new).emits(["word", "total"]).parallelism(tasks);
+        count.fields("text", ["word"]).fields("bytes", ["word"]);
+        cluster.run(&topology.build().unwrap()).unwrap();
+    }
+    assert_eq!(totals.column::<i64>("total"), (1..=500).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_checkpoint_waits_for_the_tokens_of_a_chained_bolt() {
+    let (feed, committed) = (Feed::new(["n"]), Committed::default());
+    let (sender, tokens) = std::sync::mpsc::channel();
+    let mut topology = Topology::builder("tokens");
+    topology.spout("numbers", feed.clone());
+    let hold =
+        move |input: Tuple<'_>, out: &mut Collector| Ok(sender.send(out.hold(input)).unwrap());
+    topology.bolt_fn("hold", hold).local_or_shuffle("numbers");
+    topology.sink("journal", committed.sink()).local_or_shuffle("numbers");
+    let mut running = LocalCluster::simulated().start(&topology.build().unwrap()).unwrap();
+    feed.push(1);
+    running.advance(seconds(5)).unwrap();
+    feed.push(2);
+    running.advance(seconds(5)).unwrap();
+    assert_eq!(committed.numbers(), []);
+    tokens.recv().unwrap().ack();
+    running.advance(seconds(5)).unwrap();
+    assert_eq!(committed.numbers(), [1]);
+}
+
+#[test]
+fn random_crashes_kills_and_rescales_change_no_result() {
+    for seed in 0..40 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (feed, committed) = (Feed::with_splits(["word"], 3), Committed::default());
+        let mut cluster = LocalCluster::simulated();
+        for _ in 0..5 {
+            let tasks = rng.usize(1..5);
+            let mut running =
+                cluster.start(&counting(feed.clone(), tasks, &committed).build().unwrap()).unwrap();
+            for _ in 0..4 {
+                words(50, 25).for_each(|word| feed.push_to(rng.usize(..3), word));
+                if rng.bool() {
+                    running
+                        .crash(["words", "count", "journal"][rng.usize(..3)], rng.usize(..tasks))
+                        .unwrap();
+                }
+                running.advance(Duration::from_millis(rng.u64(..1500))).unwrap();
+            }
+        }
+        feed.close();
+        cluster.run(&counting(feed, 2, &committed).build().unwrap()).unwrap();
+        assert_eq!(
+            committed.totals(),
+            words(25, 25).map(|word| (word, 40)).collect(),
+            "seed {seed}"
+        );
+    }
+}

@@ -132,3 +132,18 @@ pub(crate) fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items.sort();
     items
 }
+
+/// A topology under at least once that begins with a spout called `numbers`.
+pub(crate) fn at_least_once(spout: impl Spout) -> pampero_core::TopologyBuilder {
+    let mut topology = Topology::builder("acking");
+    topology.guarantee(Guarantee::AtLeastOnce).spout("numbers", spout);
+    topology
+}
+
+/// The message with which a topology fails, when it is built or when it is run.
+pub(crate) fn failure_of(topology: pampero_core::TopologyBuilder) -> String {
+    match topology.build() {
+        Ok(topology) => LocalCluster::simulated().run(&topology).unwrap_err().to_string(),
+        Err(error) => error.to_string(),
+    }
+}

@@ -1,9 +1,20 @@
 //! The engine as users see it.
 
 #![allow(clippy::unwrap_used)]
+// `Ok(out.emit(row))` keeps a test's bolt on one line.
+#![allow(clippy::unit_arg)]
 
+mod acking;
+mod back_pressure;
 mod checkpoints;
 mod conformance;
+mod errors;
 mod fixtures;
+mod graphs;
+mod groupings;
+mod local_cluster;
 mod outlines;
+mod state;
+mod stored_state;
+mod tuples;
 mod workers;
