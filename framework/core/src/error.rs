@@ -153,3 +153,8 @@ pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         Err(Error::fatal(format_args!("panicked: {message}")))
     })
 }
+
+/// Drops a component that has failed, whose destructor may well panic too.
+pub(crate) fn discard<T>(broken: T) {
+    _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(broken)));
+}

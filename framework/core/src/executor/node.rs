@@ -9,7 +9,7 @@ use super::{Chain, Collector, Router, Survivors};
 use crate::acking::{Root, Settlement, TokenDesk, Verdict};
 use crate::clock::{self, NEVER, Time};
 use crate::component::AnySink;
-use crate::error::guarded;
+use crate::error::{discard, guarded};
 use crate::flow::{Mailbox, Watermark};
 use crate::run::Strikes;
 use crate::topology::{Role, TaskId};
@@ -208,7 +208,7 @@ impl Node {
             self.strikes.note_progress_up_to(counts.executed.saturating_sub(counts.failed));
         }
         let broken = std::mem::replace(&mut self.operator, Operator::Broken(NEVER));
-        _ = guarded(|| Ok(drop(broken)));
+        discard(broken);
         self.chain.may_be_blocked.set(true);
         let uncommitted = self.uncommitted.drain(..).map(|(root, _)| root);
         self.chain.fail_trees(uncommitted, self.task.component(), &error);

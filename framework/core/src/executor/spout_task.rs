@@ -10,7 +10,7 @@ use super::{Chain, Head, Node, Pacer, Router, SpoutCollector, Survivors, Work};
 use crate::acking::{Outcome, Pending};
 use crate::clock::{NEVER, Time};
 use crate::component::{AnyReader, Assignment, Position};
-use crate::error::guarded;
+use crate::error::{discard, guarded};
 use crate::flow::{Barrier, Watermark};
 use crate::run::{Event, Mail, Strikes};
 use crate::topology::TaskId;
@@ -126,7 +126,7 @@ impl SpoutTask {
 
     fn break_down(&mut self, error: Error, is_a_strike: bool) {
         let broken = std::mem::replace(&mut self.reader, Err(NEVER));
-        _ = guarded(|| Ok(drop(broken)));
+        discard(broken);
         self.out.outcomes.clear();
         self.out.tracking.iter_mut().for_each(Tracking::forget_ids);
         // A reader goes back to its last positions, so only new ones show that it gets anywhere.

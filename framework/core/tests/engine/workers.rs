@@ -17,7 +17,9 @@ const WORKERS: usize = 3;
 
 /// The workers that are up, and the pairs of them that are connected.
 #[derive(Default)]
-struct Switchboard(Mutex<([Option<distributed::Inlet>; WORKERS], BTreeSet<(usize, usize)>)>);
+struct Switchboard(Mutex<([Option<distributed::Inlet>; WORKERS], Pairs)>);
+
+type Pairs = BTreeSet<(usize, usize)>;
 
 impl Switchboard {
     fn set(&self, a: usize, b: usize, is_connected: bool) {
