@@ -2,3 +2,4 @@
 
 pub mod scheduler;
 pub mod security;
+pub mod transport;

@@ -100,8 +100,11 @@ async fn a_caller_that_trusts_the_port_but_has_no_certificate_is_refused() {
     socket.write_all(b"pamperoT\0\x03\0").await.unwrap();
     socket.read_exact(&mut [0; 10]).await.unwrap();
     let roots = tls::identity(cluster.as_ref()).unwrap().roots;
-    let config =
-        rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    let config = rustls::ClientConfig::builder_with_provider(tls::provider())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let connector = tokio_rustls::TlsConnector::from(std::sync::Arc::new(config));
     let mut stream = connector.connect("pampero".try_into().unwrap(), socket).await.unwrap();
     assert!(stream.read_u8().await.is_err());

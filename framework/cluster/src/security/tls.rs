@@ -41,9 +41,14 @@ pub(super) fn identity(key: &Key) -> SetUp<Identity> {
     })
 }
 
+#[expect(deprecated, reason = "it has no post-quantum key exchange, but it builds in seconds")]
+pub(super) fn provider() -> Arc<crypto::CryptoProvider> {
+    Arc::new(crypto::ring::default_provider())
+}
+
 fn connector(key: &Key) -> SetUp<TlsConnector> {
     let Identity { chain, private_key, roots } = identity(key)?;
-    let config = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+    let config = ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&version::TLS13])?
         .with_root_certificates(roots)
         .with_client_auth_cert(chain, private_key)?;
@@ -52,9 +57,8 @@ fn connector(key: &Key) -> SetUp<TlsConnector> {
 
 fn acceptor(key: &Key) -> SetUp<TlsAcceptor> {
     let Identity { chain, private_key, roots } = identity(key)?;
-    let provider = Arc::new(crypto::ring::default_provider());
-    let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider.clone()).build()?;
-    let mut config = ServerConfig::builder_with_provider(provider)
+    let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider()).build()?;
+    let mut config = ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&version::TLS13])?
         .with_client_cert_verifier(verifier)
         .with_single_cert(chain, private_key)?;
