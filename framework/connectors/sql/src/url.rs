@@ -1,5 +1,6 @@
 //! Where a store is.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -23,6 +24,15 @@ pub enum StoreUrlError {
     /// The URL names no file, so whatever is stored would be lost.
     #[error("a SQLite store needs a file, as in sqlite:out/results.db")]
     NoFile,
+}
+
+impl StoreUrl {
+    /// The local files that the store may have, for a spout to leave out.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let Self::Sqlite(path) = self;
+        let with = |suffix: &str| [path.as_os_str(), suffix.as_ref()].join(OsStr::new("")).into();
+        ["", "-wal", "-shm", "-journal"].map(with).into()
+    }
 }
 
 impl FromStr for StoreUrl {

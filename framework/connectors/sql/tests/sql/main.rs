@@ -1,0 +1,7 @@
+//! The SQL sink on real databases.
+
+mod conformance;
+mod fixtures;
+mod ownership;
+mod refill;
+mod writing;
