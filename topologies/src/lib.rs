@@ -1,4 +1,12 @@
-//! The shipped topologies and their reports.
+//! The `pampero` program: the shipped topologies, their reports, and the commands around them.
+//!
+//! A [`job::Job`] turns arguments into one of the `shipped` topologies, and [`run`] runs it here.
 
+pub mod cli;
 pub mod generate;
+pub mod job;
 pub mod report;
+pub mod run;
+mod shipped;
+pub mod state;
+mod terminal;

@@ -1,3 +1,5 @@
 //! The `pampero` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    pampero_topologies::cli::main()
+}

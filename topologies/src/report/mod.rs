@@ -21,6 +21,8 @@ use pampero::sql::{StoreReader, StoreUrl};
 use rust_xlsxwriter::{Workbook, XlsxError};
 use scope::Scope;
 
+const DRAFT_PREFIX: &str = ".report-";
+
 /// Write a store's totals as an Excel workbook with charts
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "report")]
@@ -96,13 +98,26 @@ pub fn write(store: &StoreUrl, out: &Path, options: &Options) -> Result<(), Repo
     })
 }
 
+/// Removes the unfinished workbooks that killed runs have left in their own folder.
+pub(crate) fn remove_drafts(folder: &Path) -> Result<(), ReportError> {
+    let removed = fs::read_dir(folder).and_then(|mut entries| {
+        entries.try_for_each(|entry| match entry? {
+            draft if draft.file_name().to_string_lossy().starts_with(DRAFT_PREFIX) => {
+                fs::remove_file(draft.path())
+            }
+            _ => Ok(()),
+        })
+    });
+    removed.map_err(|cause| ReportError::File { path: folder.into(), cause })
+}
+
 /// Readers of `path` see the old workbook or the new one, never part of one.
 fn replace(path: &Path, workbook: &mut Workbook) -> Result<(), XlsxError> {
     let folder = path.parent().unwrap_or(Path::new(""));
     fs::create_dir_all(folder)?;
     // A temporary file's own mode would hide the report from other users.
     let mut draft = tempfile::Builder::new()
-        .prefix(".report-")
+        .prefix(DRAFT_PREFIX)
         .make_in(folder, |draft| fs::File::create_new(draft))?;
     if let Ok(old) = fs::metadata(path) {
         draft.as_file().set_permissions(old.permissions())?;
