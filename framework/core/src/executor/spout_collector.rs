@@ -108,6 +108,12 @@ impl SpoutCollector {
         }
     }
 
+    /// Asks for the next checkpoint to begin as soon as it can, because the reader holds much that
+    /// [`committed`](crate::SplitReader::committed) would free.
+    pub fn request_checkpoint(&mut self) {
+        self.router.chain.wiring.report(crate::run::Event::CheckpointWanted);
+    }
+
     /// Processing time in epoch milliseconds, as of the start of this call.
     #[inline]
     pub fn now(&self) -> i64 {

@@ -142,6 +142,7 @@ impl Coordinator {
                 Event::Snapshot(snapshot) => {
                     self.round.iter_mut().zip([snapshot]).for_each(|(it, new)| it.add(*new, store))
                 }
+                Event::CheckpointWanted => self.next_round_at = Time::ZERO,
                 Event::SinkFull => {
                     self.next_round_at = Time::ZERO;
                     if self.round.is_some() {

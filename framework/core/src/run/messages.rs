@@ -63,6 +63,8 @@ pub(crate) enum Event {
     },
     Snapshot(Box<TaskSnapshot>),
     SinkFull,
+    /// A spout holds much that a checkpoint would free.
+    CheckpointWanted,
     Failed(TaskId, Error),
     /// An executor has made its last commits and closed its tasks.
     Closed,
