@@ -76,7 +76,8 @@ impl Event {
         match self {
             Self::SplitFinished { task, .. } | Self::Failed(task, _) => Some(*task),
             Self::Snapshot(snapshot) => Some(snapshot.task),
-            Self::Ready | Self::Drained { .. } | Self::SinkFull | Self::Closed => None,
+            Self::Ready | Self::Drained { .. } | Self::Closed => None,
+            Self::SinkFull | Self::CheckpointWanted => None,
         }
     }
 }
