@@ -12,7 +12,7 @@ use super::{HandshakeError, Key, Protocol, Scope, SecureStream, handshake};
 
 /// How many connections to one port may be in their handshake. One more closes the oldest, so silent
 /// connections cannot keep a real one out.
-pub const MAX_UNAUTHENTICATED: usize = 128;
+pub const MAX_UNAUTHENTICATED: usize = 256;
 
 /// How long to leave the port alone when the process is out of descriptors or memory.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);

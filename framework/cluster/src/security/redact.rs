@@ -23,7 +23,8 @@ pub fn redact_arguments(arguments: impl IntoIterator<Item: AsRef<str>>) -> Vec<S
     let mut is_secret = false;
     let redact_next = |argument: &str| {
         let shown = if is_secret { HIDDEN.into() } else { hide_values(&hide_login(argument)) };
-        is_secret = argument.starts_with('-') && !argument.contains('=') && names_secret(argument);
+        let is_flag = argument.trim_start_matches(['"', '\'', '`', '[']).starts_with('-');
+        is_secret = is_flag && !argument.contains('=') && names_secret(argument);
         shown
     };
     let arguments: Vec<_> = arguments.into_iter().collect();
@@ -77,6 +78,7 @@ mod tests {
             ("--store=mysql://ann:p@s/s:w@db/x", "--store=mysql://ann:***@db/x"),
             ("kafka://h:1/t?user=a&sasl.password=x&y", "kafka://h:1/t?user=a&sasl.password=***"),
             ("--db-PASSWORD hunter2 --out a", "--db-PASSWORD *** --out a"),
+            (r#"["--token", "t", "x"]"#, r#"["--token", *** "x"]"#),
             ("-X api_key=abc= --token=t next", "-X api_key=*** --token=*** next"),
             ("no `mysql://a:b@c`\nor mysql://d:e@f", "no `mysql://a:***@c`\nor mysql://d:***@f"),
         ] {
