@@ -1,26 +1,59 @@
-//! The file spout.
+//! The file spout. [`discovery`] lists the inputs, tells known files from new ones and hands out
+//! ranges of them; each task's [`reader`] turns those into lines.
 
+mod content;
+mod cursor;
+mod discovery;
+mod gzip;
+mod identity;
 mod inputs;
+mod known;
+mod lines;
+mod pipe;
+mod position;
 mod progress;
 mod reader;
+mod watch;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use pampero_core::{Discovery, Result, Splits, Spout, Task};
+use parking_lot::Mutex;
 
+pub use position::FilePosition;
 pub use progress::Progress;
-pub use reader::{FilePosition, FileReader};
+pub use reader::FileReader;
+
+const MAX_LINE_LIMIT: usize = 32 << 20;
 
 /// Emits the lines of files, as bytes in the field `line`. A resumed run reads only what is new.
 ///
-/// A source is a file, a folder with all below it, a glob, or `-` for standard input.
-#[derive(Clone)]
+/// A source is a file, a folder with all below it, a glob, a named pipe, or `-` for standard input.
+/// Any of them may be gzip. A line comes without its line end, byte-order mark or trailing spaces, and
+/// blank lines are left out. Its origin is the file's path and its offset in the decompressed bytes.
 pub struct FileSpout {
     sources: Vec<PathBuf>,
     excluded: Vec<PathBuf>,
     follow: bool,
     max_line_bytes: usize,
     progress: Progress,
+    pipes: Arc<pipe::Pipes>,
+    watch: Mutex<watch::Watch>,
+}
+
+/// Clones share their [`Progress`] and their pipes.
+impl Clone for FileSpout {
+    fn clone(&self) -> Self {
+        Self {
+            sources: self.sources.clone(),
+            excluded: self.excluded.clone(),
+            progress: self.progress(),
+            pipes: Arc::clone(&self.pipes),
+            watch: Mutex::default(),
+            ..*self
+        }
+    }
 }
 
 impl FileSpout {
@@ -37,6 +70,8 @@ impl FileSpout {
             follow: false,
             max_line_bytes: 1 << 20,
             progress: Progress::default(),
+            pipes: Arc::default(),
+            watch: Mutex::default(),
         }
     }
 
@@ -53,10 +88,10 @@ impl FileSpout {
         Self { follow, ..self }
     }
 
-    /// Rejects longer lines, without holding them in memory. The default is 1 MiB.
+    /// Rejects longer lines, without holding them in memory. The default is 1 MiB, and the most 32 MiB.
     #[must_use]
     pub fn max_line_bytes(self, bytes: usize) -> Self {
-        Self { max_line_bytes: bytes, ..self }
+        Self { max_line_bytes: bytes.min(MAX_LINE_LIMIT), ..self }
     }
 
     /// A handle that shows how much has been read.
@@ -74,21 +109,10 @@ impl Spout for FileSpout {
     }
 
     fn discover(&self, splits: &mut Splits<'_, FilePosition>) -> Result<Discovery> {
-        let mut listing = inputs::Listing::new(&self.excluded);
-        for source in &self.sources {
-            listing.add(source)?.map_or(Ok(()), Err)?;
-        }
-        self.progress.reset();
-        for file in listing.files {
-            let id = file.path.to_string_lossy();
-            let position = splits.get(&id)?.unwrap_or(FilePosition(0));
-            self.progress.add_total(file.version.length.saturating_sub(position.0));
-            splits.read(&id, &id, &position)?;
-        }
-        Ok(Discovery::Complete)
+        discovery::discover(self, splits)
     }
 
-    fn open(&self, _: &mut Task) -> Result<FileReader> {
-        Ok(FileReader::new(self.clone()))
+    fn open(&self, task: &mut Task) -> Result<FileReader> {
+        Ok(FileReader::new(self.clone(), task.waker()))
     }
 }
