@@ -115,4 +115,8 @@ impl Spout for FileSpout {
     fn open(&self, task: &mut Task) -> Result<FileReader> {
         Ok(FileReader::new(self.clone(), task.waker()))
     }
+
+    fn paths(&self) -> Vec<PathBuf> {
+        self.sources.clone()
+    }
 }
