@@ -16,6 +16,11 @@ pub(crate) fn from_millis(millis: i64) -> Time {
     Duration::from_millis(millis.try_into().unwrap_or(0))
 }
 
+/// The first multiple of `interval` after `now`.
+pub(crate) fn next_beat(now: Time, interval: Duration) -> Time {
+    now + interval - Duration::from_nanos_u128(now.as_nanos() % interval.as_nanos())
+}
+
 /// The pause before try number `failures + 1`: it doubles each time, up to `limit`.
 pub(crate) fn back_off(first: Duration, failures: u32, limit: Duration) -> Duration {
     first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(limit)

@@ -65,7 +65,8 @@ pub trait Bolt: 'static {
     /// Emit or settle whatever is batched in plain fields.
     ///
     /// Under exactly once this comes before each checkpoint, which then waits for all tokens.
-    /// Under the weaker guarantees it comes within 50 ms of an input.
+    /// Under the weaker guarantees it comes within 50 ms of an input. It also comes when inputs
+    /// with [event time](crate::EventTime) have all gone idle.
     fn flush(&mut self, out: &mut Collector) -> Result {
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Chain, Head, Node, Pacer, Router, Survivors, Work};
 use crate::clock::NEVER;
 use crate::flow::{Barrier, Batch, Channel, Message, Watermark};
-use crate::topology::TaskId;
+use crate::topology::{TaskId, upstream_of};
 
 pub(super) struct BoltHead {
     node: Node,
@@ -28,6 +28,10 @@ pub(super) struct BoltHead {
 struct Inbound {
     channel: Arc<Channel>,
     watermark: Watermark,
+    /// The components upstream of its sender that are spouts.
+    spouts: BTreeSet<usize>,
+    /// Whether there is a queue between those spouts and its sender.
+    is_relayed: bool,
     /// It has delivered the barrier, so what follows has to wait for the others.
     is_paused: bool,
 }
@@ -38,9 +42,13 @@ impl BoltHead {
         let component = wiring.topology.component(id.component);
         let senders: BTreeSet<_> = component.inputs.iter().map(|input| input.component).collect();
         let senders = senders.into_iter().flat_map(|sender| wiring.topology.tasks_of(sender));
-        let inbound = |from| Inbound {
+        let components = wiring.topology.components();
+        let is_spout = |&component: &usize| components[component].spout().is_some();
+        let inbound = |from: TaskId| Inbound {
             channel: wiring.channel(from, id),
             watermark: Watermark::START,
+            spouts: upstream_of(components, from.component).into_iter().filter(is_spout).collect(),
+            is_relayed: !is_spout(&wiring.topology.head_of(from).component),
             is_paused: false,
         };
         let node = Node::new(id, chain);
@@ -83,11 +91,18 @@ impl BoltHead {
 
     /// The lowest of the inputs that are not idle. When all are, nothing holds the highest back.
     fn merged_watermark(&self) -> Watermark {
-        let all = self.inbounds.iter().map(|inbound| inbound.watermark);
-        match all.clone().filter(|it| !it.idle).map(|it| it.time).min() {
-            Some(time) => Watermark { time, idle: false },
-            None => Watermark { time: all.map(|it| it.time).max().unwrap_or(i64::MIN), idle: true },
-        }
+        let time = |inbound: &Inbound| inbound.watermark.time;
+        let all = self.inbounds.iter();
+        let lowest = all.clone().filter(|it| !it.watermark.idle).map(time).min();
+        let lead = lowest.or_else(|| all.clone().map(time).max()).unwrap_or(i64::MIN);
+        // An idle sender is still waited for when another is ahead on spouts that feed both:
+        // then it only has yet to pass on what those spouts have said.
+        let is_catching_up = |idle: &&Inbound| {
+            idle.is_relayed
+                && all.clone().any(|it| time(it) >= lead && it.spouts.is_subset(&idle.spouts))
+        };
+        let behind = all.clone().filter(|it| time(it) < lead).filter(is_catching_up);
+        Watermark { time: behind.map(time).min().unwrap_or(lead), idle: lowest.is_none() }
     }
 }
 

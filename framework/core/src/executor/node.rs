@@ -84,7 +84,7 @@ impl Node {
             strikes: Strikes::default(),
             executed_at_last_look: 0,
             next_flush: NEVER,
-            next_tick: tick.map_or(NEVER, |interval| chain.now() + interval),
+            next_tick: tick.map_or(NEVER, |interval| clock::next_beat(chain.now(), interval)),
             next_expiry: chain.now(),
         };
         if let Err(error) = node.build() {
@@ -267,6 +267,10 @@ impl Node {
             self.fire_timers();
             self.call(|bolt, out| bolt.watermark(out));
         }
+        // Others will stop waiting for this task, so whatever it holds back would come late.
+        if watermark.idle && watermark.time > i64::MIN {
+            self.call(|bolt, out| bolt.flush(out));
+        }
         self.out.router.set_watermark(Watermark { time: self.out.watermark, ..watermark });
     }
 
@@ -332,8 +336,7 @@ impl Node {
         if now >= self.next_tick {
             let interval = self.task.declaration().tick.unwrap_or_default();
             // Ticks keep their rhythm, but those that were missed are not made up.
-            let on_beat = self.next_tick + interval;
-            self.next_tick = if on_beat > now { on_beat } else { now + interval };
+            self.next_tick = clock::next_beat(now, interval);
             self.call(|bolt, out| bolt.tick(out));
         }
         self.fire_timers();

@@ -142,7 +142,8 @@ impl Declaration<'_, kind::Spout> {
 }
 
 impl Declaration<'_, kind::Bolt> {
-    /// Has [`Bolt::tick`](crate::Bolt::tick) called at this interval.
+    /// Has [`Bolt::tick`](crate::Bolt::tick) called at each multiple of this interval on the clock,
+    /// so that a restart does not put a tick off.
     pub fn tick_every(self, interval: Duration) -> Self {
         self.draft.component.tick = Some(interval);
         self

@@ -8,6 +8,7 @@ mod grouping;
 pub(crate) mod outline;
 mod settings;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -166,6 +167,17 @@ pub(crate) struct Component {
     /// Whether each task runs on the thread of the task that feeds it.
     pub(crate) chained: bool,
     pub(crate) needs: Needs,
+}
+
+/// A component and all that feed it, directly or not.
+pub(crate) fn upstream_of(components: &[Component], component: usize) -> BTreeSet<usize> {
+    let (mut found, mut to_visit) = (BTreeSet::new(), vec![component]);
+    while let Some(next) = to_visit.pop() {
+        if found.insert(next) {
+            to_visit.extend(components[next].inputs.iter().map(|input| input.component));
+        }
+    }
+    found
 }
 
 impl Component {
