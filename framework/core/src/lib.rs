@@ -7,6 +7,7 @@ mod acking;
 mod checkpoint;
 mod clock;
 mod codec;
+mod combine;
 mod component;
 pub mod distributed;
 mod error;
@@ -20,6 +21,7 @@ mod storage;
 pub mod testing;
 mod topology;
 mod tuple;
+pub mod window;
 
 pub use acking::Token;
 pub use checkpoint::{CheckpointInfo, ComponentInfo, StateError, StateId, StateInfo};
@@ -50,6 +52,7 @@ pub use tuple::{
 
 /// What most topologies need: `use pampero::prelude::*`.
 pub mod prelude {
+    pub use crate::window::Windows;
     pub use crate::{
         Blame, Bolt, Collector, Discovery, Error, EventTime, Feed, Guarantee, IterSpout, Key,
         Keyed, KeyedMap, KeyedSet, LocalCluster, Next, Prepare, Result, SimpleSpout, Sink, Split,

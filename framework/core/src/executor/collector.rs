@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Address, Router};
 use crate::acking::{Token, TokenDesk};
 use crate::tuple::Stamp;
-use crate::{Row, Tuple, ValueRef};
+use crate::{Origin, Row, Tuple, ValueRef};
 
 /// A bolt's output.
 ///
@@ -143,6 +143,11 @@ impl<'a> Emit<'a> {
     #[inline]
     pub fn at(mut self, event_time: i64) -> Self {
         self.event_time = Some(event_time);
+        self
+    }
+
+    pub(crate) fn origin(mut self, origin: Origin) -> Self {
+        self.inherited.origin = origin;
         self
     }
 

@@ -69,6 +69,10 @@ pub(super) fn build(builder: TopologyBuilder) -> Result<Topology, BuildError> {
     }
     chain(&mut components);
     check_no_cycle(&components)?;
+    for component in &components {
+        let checked = component.check.as_ref().map_or(Ok(()), |it| it(&components, component));
+        checked.map_err(|error| in_component(component)(error.to_string()))?;
+    }
     let guarantee = choose_guarantee(&components, settings.guarantee)?;
     Ok(Topology(Arc::new(Graph { name: name.clone(), settings, guarantee, components })))
 }

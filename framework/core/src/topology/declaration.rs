@@ -32,6 +32,8 @@ impl Draft {
             key: None,
             chained: false,
             needs: Needs::default(),
+            windows: None,
+            check: None,
         };
         Self { component, subscriptions: Vec::new(), not_a_struct: None }
     }
@@ -71,6 +73,11 @@ pub struct Declaration<'a, Kind> {
 impl<'a, Kind> Declaration<'a, Kind> {
     pub(super) fn new(draft: &'a mut Draft) -> Self {
         Self { draft, kind: PhantomData }
+    }
+
+    /// For the ready bolts, which declare more than users can.
+    pub(crate) fn component(&mut self) -> &mut Component {
+        &mut self.draft.component
     }
 
     /// How many tasks run it: 1 by default.
@@ -151,7 +158,7 @@ impl Declaration<'_, kind::Bolt> {
 }
 
 impl<Kind: Receives> Declaration<'_, Kind> {
-    fn subscribe(self, source: impl Into<StreamId>, grouping: Grouping) -> Self {
+    pub(crate) fn subscribe(self, source: impl Into<StreamId>, grouping: Grouping) -> Self {
         self.draft.subscriptions.push((source.into(), grouping));
         self
     }

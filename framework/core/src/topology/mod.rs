@@ -25,6 +25,7 @@ pub use settings::Guarantee;
 pub(crate) use settings::{MAX_PENDING, Settings};
 
 use crate::component::{AnySink, AnySpout};
+use crate::window::Windows;
 use crate::{Bolt, Needs, Result, Schema, Task};
 
 /// The stream on which every component emits its dead letters.
@@ -167,7 +168,13 @@ pub(crate) struct Component {
     /// Whether each task runs on the thread of the task that feeds it.
     pub(crate) chained: bool,
     pub(crate) needs: Needs,
+    /// The windows that it gathers its input in.
+    pub(crate) windows: Option<Windows>,
+    pub(crate) check: Option<Check>,
 }
+
+/// A ready bolt's own check of the graph, given all components and itself.
+pub(crate) type Check = Arc<dyn Fn(&[Component], &Component) -> Result + Send + Sync>;
 
 /// A component and all that feed it, directly or not.
 pub(crate) fn upstream_of(components: &[Component], component: usize) -> BTreeSet<usize> {
@@ -197,4 +204,10 @@ pub(crate) struct Input {
     pub(crate) grouping: Grouping,
     /// The indices of the fields that the grouping routes by.
     pub(crate) fields: Vec<usize>,
+}
+
+impl Input {
+    pub(crate) fn schema<'a>(&self, components: &'a [Component]) -> &'a Schema {
+        &components[self.component].streams[self.stream]
+    }
 }
