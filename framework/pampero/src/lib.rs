@@ -9,3 +9,11 @@ pub use pampero_files as files;
 pub use pampero_formats as formats;
 #[cfg(feature = "sql")]
 pub use pampero_sql as sql;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/windows.md")]
+struct WindowsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing.md")]
+struct TestingPage;

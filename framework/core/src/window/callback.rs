@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::Results;
-use super::function::{Firing, Function};
+use super::cells::Firing;
+use super::function::Function;
 use crate::tuple::Stamp;
 use crate::{Blame, ErrorKind, Result, Schema, Task, Tuple, Value, ValueRef};
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::function::{Firing, Function};
+use super::cells::Firing;
+use super::function::Function;
 use super::{Aggregate, Results};
 use crate::{Result, Tuple, Value, ValueRef};
 
@@ -44,12 +45,13 @@ impl<A: Aggregate> Folding<A> {
         if stacks.older.is_empty() {
             stacks.newer = None;
             let mut total = None;
-            for (position, partial) in window.items().rev() {
-                self.add(&mut total, partial);
+            for (position, cell) in window.newest_first() {
+                self.add(&mut total, &cell.item);
                 stacks.older.extend(total.clone().map(|total| (position, total)));
             }
         } else {
-            window.cells_from(stacks.end).for_each(|(_, it)| self.add(&mut stacks.newer, &it.item));
+            let joining = window.newest_first().take_while(|cell| cell.0 >= stacks.end);
+            joining.for_each(|(_, cell)| self.add(&mut stacks.newer, &cell.item));
         }
         stacks.end = window.span.end;
     }

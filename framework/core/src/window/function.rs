@@ -1,12 +1,11 @@
 //! What a window keeps of its tuples, and what it makes of them.
 
-use std::ops::Range;
-
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::Results;
-use crate::{MapView, Result, Tuple, ValueRef};
+use super::cells::Firing;
+use crate::{Result, Tuple, ValueRef};
 
 /// An aggregate, a callback or a join.
 pub(super) trait Function: 'static {
@@ -37,43 +36,4 @@ pub(super) trait Function: 'static {
         memo: &mut Self::Memo,
         results: &mut Results<'_>,
     ) -> Result;
-}
-
-/// A position, and a number that tells apart the cells there.
-pub(super) type Slot = (i64, u32);
-
-/// A pane, a piece of a session, or one tuple. A key has very many, so the stored names are short.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Cell<T> {
-    #[serde(rename = "i")]
-    pub(super) item: T,
-    /// The position of its last tuple.
-    #[serde(rename = "l")]
-    pub(super) last: i64,
-    /// Whether its windows have fired at the end of an input, and it has not changed since.
-    #[serde(rename = "r")]
-    pub(super) is_reported: bool,
-}
-
-/// One window of one key, which is not empty.
-pub(super) struct Firing<'a, T: Serialize + DeserializeOwned + 'static> {
-    pub(super) cells: &'a MapView<'a, Slot, Cell<T>>,
-    pub(super) span: Range<i64>,
-    /// Where the key's window before this one ends, and where the one after it starts.
-    pub(super) previous_end: i64,
-    pub(super) next_start: i64,
-}
-
-impl<'a, T: Serialize + DeserializeOwned> Firing<'a, T> {
-    /// The window's cells from this position on, in order.
-    pub(super) fn cells_from(
-        &self,
-        position: i64,
-    ) -> impl DoubleEndedIterator<Item = (i64, &'a Cell<T>)> + use<'a, T> {
-        self.cells.range((position, 0)..(self.span.end, 0)).map(|(slot, cell)| (slot.0, cell))
-    }
-
-    pub(super) fn items(&self) -> impl DoubleEndedIterator<Item = (i64, &'a T)> + use<'a, T> {
-        self.cells_from(self.span.start).map(|(position, cell)| (position, &cell.item))
-    }
 }

@@ -1,7 +1,8 @@
 //! Inner and left joins of the tuples that share a key and a window.
 
+use super::cells::Firing;
 use super::declaration::SPAN_FIELDS;
-use super::function::{Firing, Function};
+use super::function::Function;
 use super::{Results, WindowDeclaration, Windows};
 use crate::{
     Declaration, Error, Result, Schema, StreamId, Task, TopologyBuilder, Tuple, Value, ValueRef,

@@ -27,6 +27,7 @@
 mod aggregate;
 mod bolt;
 mod callback;
+mod cells;
 mod declaration;
 mod folding;
 mod function;

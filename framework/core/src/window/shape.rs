@@ -41,6 +41,17 @@ pub(super) enum Shape {
     Session { gap: i64 },
 }
 
+impl Shape {
+    /// The earliest end of a window that holds `position`.
+    #[inline]
+    pub(super) fn first_end(&self, position: i64) -> i64 {
+        match self {
+            Self::Grid(grid) => grid.first_end(position),
+            Self::Session { gap } => position + gap,
+        }
+    }
+}
+
 impl Windows {
     /// Windows that follow each other, counted from the epoch.
     pub fn tumbling(length: Duration) -> Self {
@@ -161,6 +172,12 @@ impl Grid {
     #[inline]
     pub(super) fn first_end(&self, position: i64) -> i64 {
         position - (position - self.origin).rem_euclid(self.slide) + self.slide
+    }
+
+    /// Whether to drop expired panes after the window with this end. Dropping them a quarter of a
+    /// window at a time spares the other firings a visit to memory that has gone cold.
+    pub(super) fn is_time_to_sweep(&self, end: i64) -> bool {
+        end.rem_euclid((self.length / 4).max(self.slide)) < self.slide
     }
 
     /// The pane that holds `position`, which is empty for a time that no window can hold.

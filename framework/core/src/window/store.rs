@@ -8,10 +8,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::function::{Cell, Firing, Function, Slot};
+use super::cells::{Cell, Firing, Slot, first_session, remove_before};
+use super::function::Function;
 use super::shape::{Measure, Shape};
 use super::{Results, Windows};
-use crate::{Collector, Key, Keyed, KeyedMap, MapView, Result, Row, Task, ValueRef};
+use crate::{Collector, Key, Keyed, KeyedMap, Result, Row, Task, ValueRef};
 
 const NEVER: i64 = i64::MAX;
 
@@ -191,7 +192,10 @@ impl<F: Function> Store<F> {
         };
 
         let window = Firing { cells: &cells, span: span.clone(), previous_end, next_start };
-        if window.cells_from(span.start).rev().any(|(_, cell)| !cell.is_reported) {
+        let mut newest_first = window.newest_first().peekable();
+        let goes_on = newest_first.peek().is_some_and(|newest| newest.0 >= next_start);
+        let has_news = { newest_first }.any(|(_, cell)| !cell.is_reported);
+        if has_news {
             // Neither time is behind a watermark that has been passed on.
             let (start, event_time) = match cursor.counted {
                 Some((_, time)) => {
@@ -205,14 +209,11 @@ impl<F: Function> Store<F> {
             self.function.fire(window, &mut cursor.memo, &mut results)?;
         }
 
-        let first_left = loop {
-            let first = cells.iter().next().map(|(&slot, _)| slot);
-            match first {
-                Some(slot) if slot.0 < next_start => _ = cells.remove(&slot),
-                first => break first,
-            }
+        let first_left = match self.windows.shape {
+            Shape::Grid(grid) if goes_on && !grid.is_time_to_sweep(span.end) => Some(span.end),
+            _ => remove_before(&mut cells, next_start),
         };
-        let next = first_left.map(|slot| self.windows.shape.first_end(slot.0.max(span.end)));
+        let next = first_left.map(|first| self.windows.shape.first_end(first.max(span.end)));
         (cursor.done, cursor.due) = (span.end, next.unwrap_or(NEVER));
         if next.is_none() && cursor.counted.is_none() {
             drop(cursor);
@@ -262,38 +263,4 @@ impl<F: Function> Store<F> {
         }
         Ok(())
     }
-}
-
-impl Shape {
-    /// The earliest end of a window that holds `position`.
-    #[inline]
-    fn first_end(&self, position: i64) -> i64 {
-        match self {
-            Self::Grid(grid) => grid.first_end(position),
-            Self::Session { gap } => position + gap,
-        }
-    }
-}
-
-/// The span of a key's first session, or of enough of it to reach past `now`.
-/// Cells before `walked` are known to be in it, so a long session is walked once in all.
-fn first_session<T: Serialize + serde::de::DeserializeOwned>(
-    cells: &MapView<'_, Slot, Cell<T>>,
-    gap: i64,
-    now: i64,
-    walked: &mut i64,
-) -> Range<i64> {
-    let start = cells.iter().next().map_or(now, |(slot, _)| slot.0);
-    let mut end = NEVER;
-    for (&(position, _), cell) in cells.range((*walked, 0)..) {
-        if position >= end {
-            break;
-        }
-        end = cell.last + gap;
-        if end > now {
-            break;
-        }
-        *walked = position;
-    }
-    start..end
 }
