@@ -9,8 +9,10 @@ use pampero::prelude::*;
 
 const MINUTE: i64 = 60_000;
 
-/// Returns each order's item, and how it was paid.
-fn run() -> Result<Vec<(String, Option<String>)>, Box<dyn Error>> {
+/// An item, and how it was paid.
+type Order = (String, Option<String>);
+
+fn run() -> Result<Vec<Order>, Box<dyn Error>> {
     let orders = [(1, "kettle", 0), (2, "lamp", MINUTE), (3, "chair", 2 * MINUTE)];
     let payments = [(1, "card", 4 * MINUTE), (3, "cash", 30 * MINUTE)];
 

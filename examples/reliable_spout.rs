@@ -48,7 +48,10 @@ fn run() -> Result<Summary, Box<dyn Error>> {
             Err(pampero::Error::fail("the oven is cold"))
         }
         "levitate" => Err(pampero::Error::fail("gravity")),
-        job => Ok(println!("`{job}` is done")),
+        job => {
+            println!("`{job}` is done");
+            Ok(())
+        }
     };
 
     let mut topology = Topology::builder("kitchen");

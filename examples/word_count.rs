@@ -27,7 +27,10 @@ impl Bolt for Count {
     }
 
     fn finish(&mut self, out: &mut Collector) -> Result {
-        self.totals.try_for_each(|word, total| Ok(out.emit((word.get::<&str>(0)?, total))))
+        self.totals.try_for_each(|word, total| {
+            out.emit((word.get::<&str>(0)?, total));
+            Ok(())
+        })
     }
 }
 

@@ -158,7 +158,8 @@ impl Intake {
                 }
                 Some(time) if time < out.watermark() => {
                     late.increment();
-                    return Ok(emit_late(tuple, time, out));
+                    emit_late(tuple, time, out);
+                    return Ok(());
                 }
                 time => time,
             },
