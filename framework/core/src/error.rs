@@ -144,14 +144,20 @@ impl<T, E: Into<Error>> Blame<T> for Result<T, E> {
 }
 
 /// Runs users' code, turning a panic into a fatal error.
-#[inline]
+#[inline(always)]
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     // Whatever a panic leaves half-done is dropped with the component.
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str);
-        let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Error::fatal(format_args!("panicked: {message}")))
-    })
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)) {
+        Ok(result) => result,
+        Err(panic) => Err(panicked(panic)),
+    }
+}
+
+#[cold]
+fn panicked(panic: Box<dyn std::any::Any + Send>) -> Error {
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    Error::fatal(format_args!("panicked: {message}"))
 }
 
 /// Drops a component that has failed, whose destructor may well panic too.

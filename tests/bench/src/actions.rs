@@ -23,7 +23,8 @@ pub(crate) fn write_log(bench: &Bench, lines: u64) -> Outcome<PathBuf> {
 /// The date and the action of a line that is counted.
 #[inline]
 fn pick(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let action = [&b"\tBuy"[..], b"\tShopping_Car"].into_iter().find(|action| line.ends_with(action))?;
+    let action =
+        [&b"\tBuy"[..], b"\tShopping_Car"].into_iter().find(|action| line.ends_with(action))?;
     let date = memchr::memchr_iter(b'\t', line).nth(1)? + 1;
     Some((line.get(date..date + 10)?, &action[1..]))
 }
@@ -31,7 +32,8 @@ fn pick(line: &[u8]) -> Option<(&[u8], &[u8])> {
 pub(crate) fn plain_loop(log: &Path) -> Outcome<Answer> {
     let mut totals = HashMap::<([u8; 10], usize), u64, foldhash::fast::RandomState>::default();
     for_each_line(log, |line| {
-        if let Some((Ok(date), action)) = pick(line).map(|(date, action)| (date.try_into(), action)) {
+        if let Some((Ok(date), action)) = pick(line).map(|(date, action)| (date.try_into(), action))
+        {
             *totals.entry((date, action.len())).or_default() += 1;
         }
     })?;
@@ -47,10 +49,16 @@ fn topology(log: &Path, guarantee: Guarantee, tasks: usize) -> Outcome<Topology>
         }
         Ok(())
     };
-    topology.bolt_fn("filter", filter).emits(["date", "action"]).parallelism(tasks).local_or_shuffle("lines");
+    topology
+        .bolt_fn("filter", filter)
+        .emits(["date", "action"])
+        .parallelism(tasks)
+        .local_or_shuffle("lines");
     let count = |task: &mut Task| {
         Count::new(task, |input, totals| {
-            *totals.entry((input.get::<&[u8]>("date")?, input.get::<&[u8]>("action")?)).or_default() += 1;
+            *totals
+                .entry((input.get::<&[u8]>("date")?, input.get::<&[u8]>("action")?))
+                .or_default() += 1;
             Ok(())
         })
     };
@@ -61,6 +69,7 @@ fn topology(log: &Path, guarantee: Guarantee, tasks: usize) -> Outcome<Topology>
 pub(crate) fn run(bench: &Bench) -> Outcome {
     let lines = bench.size(LINES);
     let log = &write_log(bench, lines)?;
-    let (plain_loop, topology) = (&|| plain_loop(log), &|guarantee, tasks| topology(log, guarantee, tasks));
+    let (plain_loop, topology) =
+        (&|| plain_loop(log), &|guarantee, tasks| topology(log, guarantee, tasks));
     Job { unit: "lines", items: lines, plain_loop, topology, goal: 0.7 }.compare(bench)
 }

@@ -37,7 +37,12 @@ pub(crate) struct Count<K> {
 
 impl<K: Fn(Tuple<'_>, &mut Keyed<u64>) -> Result> Count<K> {
     pub(crate) fn new(task: &mut Task, count: K) -> Self {
-        Self { totals: task.keyed("totals"), count, keys: task.counter("keys"), sum: task.counter("sum") }
+        Self {
+            totals: task.keyed("totals"),
+            count,
+            keys: task.counter("keys"),
+            sum: task.counter("sum"),
+        }
     }
 }
 
@@ -73,7 +78,9 @@ impl Job<'_> {
         let expected = (self.plain_loop)()?;
         let engine = |guarantee, tasks| {
             let (topology, state) = ((self.topology)(guarantee, tasks)?, bench.folder()?);
-            timed(&expected, || Ok(answer_of(&LocalCluster::new().state_dir(state.path()).run(&topology)?)))
+            timed(&expected, || {
+                Ok(answer_of(&LocalCluster::new().state_dir(state.path()).run(&topology)?))
+            })
         };
         let [plain, unacked, acked, exact, acked_8, exact_8] = bench.race([
             &mut || timed(&expected, self.plain_loop),
@@ -83,12 +90,26 @@ impl Job<'_> {
             &mut || engine(Guarantee::AtLeastOnce, 8),
             &mut || engine(Guarantee::ExactlyOnce, 8),
         ])?;
-        for (what, seconds) in [("plain loop", plain), ("unacked", unacked), ("acked", acked), ("exactly once", exact)] {
-            show(what, self.items as f64 / seconds / 1e6, &format!("M {}/s", self.unit), Goal::None);
+        for (what, seconds) in
+            [("plain loop", plain), ("unacked", unacked), ("acked", acked), ("exactly once", exact)]
+        {
+            show(
+                what,
+                self.items as f64 / seconds / 1e6,
+                &format!("M {}/s", self.unit),
+                Goal::None,
+            );
         }
         show("acked, over the loop's speed", plain / acked, "times", Goal::AtLeast(self.goal));
-        show("exactly once, over the loop's speed", plain / exact, "times", Goal::AtLeast(self.goal));
-        let cost = |what, before: f64, after: f64| show(what, 100.0 * (after / before - 1.0), "% more time", Goal::Under(25.0));
+        show(
+            "exactly once, over the loop's speed",
+            plain / exact,
+            "times",
+            Goal::AtLeast(self.goal),
+        );
+        let cost = |what, before: f64, after: f64| {
+            show(what, 100.0 * (after / before - 1.0), "% more time", Goal::Under(25.0))
+        };
         cost("acking", unacked, acked);
         cost("8 tasks a component instead of 2, acked", acked, acked_8);
         cost("8 tasks a component instead of 2, exactly once", exact, exact_8);

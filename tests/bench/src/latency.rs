@@ -46,7 +46,8 @@ fn bare_threads(tuples: u32) -> Vec<f64> {
 }
 
 fn engine(tuples: u32) -> Outcome<Vec<f64>> {
-    let (schedule, latencies) = (Schedule::default(), Arc::new(Mutex::new(Vec::with_capacity(tuples as usize))));
+    let (schedule, latencies) =
+        (Schedule::default(), Arc::new(Mutex::new(Vec::with_capacity(tuples as usize))));
     let mut topology = Topology::builder("latency");
     let (spouts_schedule, mut next) = (schedule.clone(), 0);
     let on_time = move |out: &mut SpoutCollector| {
@@ -81,13 +82,19 @@ fn engine(tuples: u32) -> Outcome<Vec<f64>> {
 pub(crate) fn run(bench: &Bench) -> Outcome {
     let tuples = bench.size(200_000) as u32;
     let mut medians = Vec::new();
-    let [bare, acked] = bench.race([&mut || Ok(percentile(&mut bare_threads(tuples), 99)), &mut || {
-        let mut latencies = engine(tuples)?;
-        medians.push(percentile(&mut latencies, 50));
-        Ok(percentile(&mut latencies, 99))
-    }])?;
+    let [bare, acked] =
+        bench.race([&mut || Ok(percentile(&mut bare_threads(tuples), 99)), &mut || {
+            let mut latencies = engine(tuples)?;
+            medians.push(percentile(&mut latencies, 50));
+            Ok(percentile(&mut latencies, 99))
+        }])?;
     show("three bare threads and channels, p99", bare, "µs", Goal::None);
-    show("three components on three threads, acked, p50", percentile(&mut medians, 50), "µs", Goal::None);
+    show(
+        "three components on three threads, acked, p50",
+        percentile(&mut medians, 50),
+        "µs",
+        Goal::None,
+    );
     show("three components on three threads, acked, p99", acked, "µs", Goal::None);
     show("p99, over that of bare threads", acked / bare, "times", Goal::Under(2.0));
     Ok(())

@@ -61,7 +61,12 @@ fn run(args: &Args) -> Outcome {
     for suite in suites.iter().filter_map(Suite::to_possible_value) {
         println!("\n{}", suite.get_name());
         let flags = [format!("--runs={}", args.runs), format!("--shrink={}", args.shrink)];
-        if !Command::new(std::env::current_exe()?).arg(suite.get_name()).args(flags).status()?.success() {
+        if !Command::new(std::env::current_exe()?)
+            .arg(suite.get_name())
+            .args(flags)
+            .status()?
+            .success()
+        {
             return Err(format!("the suite {} failed", suite.get_name()).into());
         }
     }

@@ -35,7 +35,10 @@ impl Bench {
     }
 
     /// Runs the contenders in turn, again and again, so that noise hits all alike. Returns their medians.
-    pub(crate) fn race<const N: usize>(&self, mut contenders: [Contender<'_>; N]) -> Outcome<[f64; N]> {
+    pub(crate) fn race<const N: usize>(
+        &self,
+        mut contenders: [Contender<'_>; N],
+    ) -> Outcome<[f64; N]> {
         let mut figures = [const { Vec::new() }; N];
         for _ in 0..self.runs {
             for (contender, figures) in contenders.iter_mut().zip(&mut figures) {
@@ -52,15 +55,25 @@ pub(crate) fn percentile(figures: &mut [f64], percent: usize) -> f64 {
 }
 
 /// The seconds that `work` takes, provided that it gives the `expected` answer.
-pub(crate) fn timed<T: PartialEq + std::fmt::Debug>(expected: &T, work: impl FnOnce() -> Outcome<T>) -> Outcome<f64> {
+pub(crate) fn timed<T: PartialEq + std::fmt::Debug>(
+    expected: &T,
+    work: impl FnOnce() -> Outcome<T>,
+) -> Outcome<f64> {
     let began = Instant::now();
     let answer = work()?;
     let seconds = began.elapsed().as_secs_f64();
-    if answer == *expected { Ok(seconds) } else { Err(format!("got {answer:?}, not {expected:?}").into()) }
+    if answer == *expected {
+        Ok(seconds)
+    } else {
+        Err(format!("got {answer:?}, not {expected:?}").into())
+    }
 }
 
 /// Writes an input and waits until it is on disk, so that no run pays for that.
-pub(crate) fn write_input(path: &Path, write: impl FnOnce(&mut std::io::BufWriter<std::fs::File>) -> std::io::Result<()>) -> Outcome {
+pub(crate) fn write_input(
+    path: &Path,
+    write: impl FnOnce(&mut std::io::BufWriter<std::fs::File>) -> std::io::Result<()>,
+) -> Outcome {
     let mut file = std::io::BufWriter::new(std::fs::File::create(path)?);
     write(&mut file)?;
     Ok(file.into_inner()?.sync_all()?)

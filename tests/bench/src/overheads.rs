@@ -46,14 +46,26 @@ fn idle_share(bench: &Bench) -> Outcome<f64> {
 }
 
 pub(crate) fn run(bench: &Bench) -> Outcome {
-    show("an idle topology of 12 tasks, checkpointing to disk", 100.0 * idle_share(bench)?, "% of a core", Goal::Under(1.0));
+    show(
+        "an idle topology of 12 tasks, checkpointing to disk",
+        100.0 * idle_share(bench)?,
+        "% of a core",
+        Goal::Under(1.0),
+    );
 
     let topology = idle_topology()?;
-    let [start_and_stop] = bench.race([&mut || timed(&true, || Ok(LocalCluster::new().start(&topology)?.stop()?.was_stopped()))])?;
+    let [start_and_stop] = bench.race([&mut || {
+        timed(&true, || Ok(LocalCluster::new().start(&topology)?.stop()?.was_stopped()))
+    }])?;
     show("starting and stopping it", start_and_stop * 1e3, "ms", Goal::Under(10.0));
 
     // These runs sleep, so they are steady without a median.
     let tuples = bench.size(800);
-    show("8 tasks that block 10 ms a tuple, over the speed of 1", blocking(tuples, 1)? / blocking(tuples, 8)?, "times", Goal::AtLeast(7.5));
+    show(
+        "8 tasks that block 10 ms a tuple, over the speed of 1",
+        blocking(tuples, 1)? / blocking(tuples, 8)?,
+        "times",
+        Goal::AtLeast(7.5),
+    );
     Ok(())
 }

@@ -17,10 +17,15 @@ pub(crate) fn program() -> Outcome<PathBuf> {
 fn log_pipeline(bench: &Bench, log: &Path, used: u64, peak: &mut f64) -> Outcome<f64> {
     let out = bench.folder()?;
     let mut command = Command::new(program()?);
-    command.args(["run", "log-pipeline", "--json", "--input"]).arg(log).arg("--out").arg(out.path());
+    command
+        .args(["run", "log-pipeline", "--json", "--input"])
+        .arg(log)
+        .arg("--out")
+        .arg(out.path());
     timed(&Some(used), || {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let summary: serde_json::Value = serde_json::from_reader(child.stdout.take().ok_or("no output")?)?;
+        let summary: serde_json::Value =
+            serde_json::from_reader(child.stdout.take().ok_or("no output")?)?;
         let ended = child.wait4()?;
         *peak = peak.max(ended.rusage.maxrss as f64);
         Ok(summary["used"].as_u64().filter(|_| ended.status.success()))

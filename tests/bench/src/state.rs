@@ -4,8 +4,8 @@ use std::io::Write;
 use std::sync::mpsc::{self, Sender};
 use std::time::Instant;
 
-use pampero::prelude::*;
 use pampero::Counter;
+use pampero::prelude::*;
 
 use crate::latency::Schedule;
 use crate::measure::{Bench, Goal, Outcome, memory_of, percentile, show, timed};
@@ -71,7 +71,12 @@ pub(crate) fn run(bench: &Bench) -> Outcome {
     let mut cluster = LocalCluster::new().state_dir(state.path());
     let (sender, pauses) = mpsc::channel();
     cluster.run(&topology(keys, 0, sender.clone())?)?;
-    show("peak memory while the keys are first added", memory_of("self", "VmHWM")? / keys as f64, "bytes a key", Goal::Under(100.0));
+    show(
+        "peak memory while the keys are first added",
+        memory_of("self", "VmHWM")? / keys as f64,
+        "bytes a key",
+        Goal::Under(100.0),
+    );
 
     // A minute is more than a lap of the sweep, so the restore afterwards reads a steady history.
     let topology = topology(keys, bench.size(6_000_000) as u32, sender)?;
@@ -83,9 +88,19 @@ pub(crate) fn run(bench: &Bench) -> Outcome {
         memory = memory.max(memory_of("self", "VmRSS")?);
     }
     running.wait()?;
-    show("memory while 1% change each second", memory / keys as f64, "bytes a key", Goal::Under(100.0));
+    show(
+        "memory while 1% change each second",
+        memory / keys as f64,
+        "bytes a key",
+        Goal::Under(100.0),
+    );
     show("pause at a checkpoint, median", 1e3 * percentile(&mut seconds, 50), "ms", Goal::None);
-    show("pause at a checkpoint, longest", 1e3 * seconds.last().copied().unwrap_or(0.0), "ms", Goal::Under(50.0));
+    show(
+        "pause at a checkpoint, longest",
+        1e3 * seconds.last().copied().unwrap_or(0.0),
+        "ms",
+        Goal::Under(50.0),
+    );
 
     let [restore] = bench.race([&mut || {
         let began = Instant::now();

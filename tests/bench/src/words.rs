@@ -18,7 +18,8 @@ pub(crate) fn write_text(bench: &Bench, lines: u64) -> Outcome<PathBuf> {
     let mut word = || (0..rng.usize(4..=10)).map(|_| rng.lowercase()).collect::<String>();
     let words: Vec<_> = (0..50_000).map(|_| word()).collect();
     let mut line = || [(); 10].map(|()| &*words[rng.usize(..words.len())]).join(" ");
-    write_input(&path, |file| (0..lines).try_for_each(|_| writeln!(file, "{}", line()))).map(|()| path)
+    write_input(&path, |file| (0..lines).try_for_each(|_| writeln!(file, "{}", line())))
+        .map(|()| path)
 }
 
 pub(crate) fn plain_loop(text: &Path) -> Outcome<Answer> {
@@ -55,6 +56,7 @@ pub(crate) fn topology(text: &Path, guarantee: Guarantee, tasks: usize) -> Outco
 pub(crate) fn run(bench: &Bench) -> Outcome {
     let lines = bench.size(LINES);
     let text = &write_text(bench, lines)?;
-    let (plain_loop, topology) = (&|| plain_loop(text), &|guarantee, tasks| topology(text, guarantee, tasks));
+    let (plain_loop, topology) =
+        (&|| plain_loop(text), &|guarantee, tasks| topology(text, guarantee, tasks));
     Job { unit: "words", items: 10 * lines, plain_loop, topology, goal: 1.0 }.compare(bench)
 }

@@ -1,6 +1,6 @@
 //! At least once: tuple trees, kept by the spout's own executor.
 //!
-//! Each spout tuple is a `Root`. Each row sent gets a random edge id, which is XORed into its roots
+//! Each spout tuple is a `Root`. Each group of rows sent gets a random edge id, which is XORed into its roots
 //! once by its sender and once by its receiver, so a tree is complete when its value is zero.
 //! `pending` is the spout's table of trees, the `outbox` merges a bolt's acks on their way there, and a
 //! `token` is an edge that users' code settles later.
@@ -16,6 +16,12 @@ pub(crate) use token::{Settlement, TokenDesk, Verdict};
 
 use crate::topology::MAX_PENDING;
 
+/// A random id for an edge of a tree.
+#[inline]
+pub(crate) fn new_edge() -> u64 {
+    fastrand::u64(..)
+}
+
 /// What a spout is told about a tuple that it emitted with an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
@@ -25,7 +31,7 @@ pub(crate) enum Outcome {
 }
 
 /// A tree's id, which is also its address. From the top: the number of the spout's task in 14 bits,
-/// whether this is a replay, the generation of the slot in 29, and the slot in 20.
+/// whether this is a replay, a generation in 29, and the slot in 20.
 pub(crate) struct Root;
 
 impl Root {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Root;
+use super::{MAX_PENDING, Root};
 use crate::ValueRef;
 use crate::clock::{NEVER, Time};
 use crate::executor::Address;
@@ -38,13 +38,14 @@ pub(crate) struct Tree {
     /// Zero unless the tuple is in flight, so that stale acks match nothing.
     root: u64,
     xor: u64,
-    generation: u32,
     is_used: bool,
     /// Whether it was pending at the last [`Pending::mark`].
     is_marked: bool,
     deadline: Time,
     pub(crate) record: Record,
+    /// It is never shortened, so that reusing it writes each byte once.
     pub(crate) row: Vec<u8>,
+    pub(crate) row_length: usize,
     /// Set when it has run out of tries. What is in flight is then its dead letter.
     pub(crate) last_cause: Option<Box<Cause>>,
 }
@@ -55,7 +56,11 @@ pub(crate) struct Pending {
     max_trees: usize,
     timeout: Duration,
     trees: Vec<Tree>,
-    free: Vec<u32>,
+    /// The slot that is filled next. It goes round the table, so that memory is used in order.
+    next: usize,
+    len: usize,
+    /// Counts launches, from 1, so that a stale ack does not match the next tree in its slot.
+    generation: u32,
     bytes: usize,
     marked: usize,
     next_timeout: Time,
@@ -64,13 +69,15 @@ pub(crate) struct Pending {
 
 impl Pending {
     pub(crate) fn new(spout: usize, max_trees: usize, timeout: Duration) -> Self {
-        let (trees, free, waiting) = Default::default();
+        let (trees, waiting) = Default::default();
         Self {
             spout,
             max_trees,
             timeout,
             trees,
-            free,
+            next: 0,
+            len: 0,
+            generation: 1,
             bytes: 0,
             marked: 0,
             next_timeout: NEVER,
@@ -78,57 +85,72 @@ impl Pending {
         }
     }
 
-    #[inline]
-    fn len(&self) -> usize {
-        self.trees.len() - self.free.len()
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.len == 0
     }
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.len() >= self.max_trees || self.bytes >= MAX_BYTES
+        self.len >= self.max_trees || !self.has_slot() || self.bytes >= MAX_BYTES
     }
 
-    /// The slot that the next [`insert`](Self::insert) will use, unless no root could name it.
-    #[inline]
-    pub(crate) fn next_slot(&self) -> Option<usize> {
-        let slot = self.free.last().map_or(self.trees.len(), |&slot| slot as usize);
-        (slot < super::MAX_PENDING).then_some(slot)
+    /// Whether a root could name one more tree. A spout that ignores `has_room` can use them all up.
+    #[inline(always)]
+    pub(crate) fn has_slot(&self) -> bool {
+        self.len < MAX_PENDING - 1
     }
 
-    /// The root to send a slot's tuple with. Most trees end inside the spout's own chain, so a slot is
-    /// filled only afterwards, and only if some of the tree is still out.
-    #[inline]
-    pub(crate) fn next_root(&self, slot: usize, is_replay: bool) -> u64 {
-        let generation = self.trees.get(slot).map_or(1, |tree| tree.generation);
-        Root::compose(self.spout, is_replay, generation, slot)
+    /// The root of the slot that the next [`insert`](Self::insert) will use. Most trees end inside the
+    /// spout's own chain, so a slot is filled only after sending, and only if some of the tree is still out.
+    #[inline(always)]
+    pub(crate) fn next_root(&self) -> u64 {
+        self.root_for(self.next, false)
     }
 
-    /// Keeps a copy of a tuple in the [`next_slot`](Self::next_slot).
-    #[inline]
+    #[inline(always)]
+    pub(crate) fn root_for(&self, slot: usize, is_replay: bool) -> u64 {
+        Root::compose(self.spout, is_replay, self.generation, slot)
+    }
+
+    /// Keeps a copy of a tuple in the next slot.
+    #[inline(always)]
     pub(crate) fn insert(&mut self, record: Record, values: &[ValueRef<'_>]) -> usize {
-        let slot = self.free.pop().map_or(self.trees.len(), |slot| slot as usize);
+        let slot = self.next;
         if slot == self.trees.len() {
-            self.trees.push(Tree {
-                root: 0,
-                xor: 0,
-                generation: 1,
-                is_used: true,
-                is_marked: false,
-                deadline: NEVER,
-                record,
-                row: Vec::new(),
-                last_cause: None,
-            });
+            self.grow();
         }
         let tree = &mut self.trees[slot];
         (tree.is_used, tree.record) = (true, record);
-        encoding::append(values, &mut tree.row);
-        self.bytes += tree.row.len();
-        slot
+        tree.row_length = encoding::write_at(0, values, &mut tree.row);
+        (self.bytes, self.len) = (self.bytes + tree.row_length, self.len + 1);
+        loop {
+            self.next += 1;
+            // Going round a table that is under half full soon finds a free slot.
+            if self.next == self.trees.len()
+                && (2 * self.len < self.next || self.next == MAX_PENDING)
+            {
+                self.next = 0;
+            }
+            if self.trees.get(self.next).is_none_or(|tree| !tree.is_used) {
+                return slot;
+            }
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let address = Address { stream: 0, direct: None };
+        self.trees.push(Tree {
+            root: 0,
+            xor: 0,
+            is_used: false,
+            is_marked: false,
+            deadline: NEVER,
+            record: Record { address, stamp: Stamp::NONE, id: None, failures: 0 },
+            row: Vec::new(),
+            row_length: 0,
+            last_cause: None,
+        });
     }
 
     /// Notes that a slot's tuple has been sent as `root`, and that `xor` is still out.
@@ -137,7 +159,7 @@ impl Pending {
         let tree = &mut self.trees[slot];
         (tree.root, tree.xor, tree.deadline) = (root, xor, now + self.timeout);
         // Generation 0 is skipped, so that no root is 0.
-        tree.generation = tree.generation % Root::GENERATION_MASK + 1;
+        self.generation = self.generation % Root::GENERATION_MASK + 1;
         self.next_timeout = self.next_timeout.min(tree.deadline);
     }
 
@@ -170,12 +192,13 @@ impl Pending {
     #[inline]
     pub(crate) fn remove(&mut self, slot: usize) {
         let tree = &mut self.trees[slot];
-        self.bytes -= tree.row.len();
+        self.bytes -= tree.row_length;
         self.marked -= usize::from(tree.is_marked);
         (tree.root, tree.is_used, tree.is_marked, tree.last_cause) = (0, false, false, None);
-        tree.row.clear();
-        tree.row.shrink_to(KEPT_BUFFER_BYTES);
-        self.free.push(slot as u32);
+        if tree.row.len() > KEPT_BUFFER_BYTES {
+            tree.row = Vec::new();
+        }
+        self.len -= 1;
     }
 
     /// Takes a tree out of flight, to be sent again at `due`.
@@ -226,7 +249,7 @@ impl Pending {
     /// Marks all that is pending now.
     pub(crate) fn mark(&mut self) {
         self.trees.iter_mut().for_each(|tree| tree.is_marked = tree.is_used);
-        self.marked = self.len();
+        self.marked = self.len;
     }
 
     /// Whether all that was pending at the mark has been settled.

@@ -10,7 +10,7 @@ use crate::component::Position;
 
 /// The random id that a topology's state gets when it is new. Sinks mark their output with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct StateId(pub(super) u64);
+pub struct StateId(pub(crate) u64);
 
 /// Sixteen hexadecimal digits.
 impl fmt::Display for StateId {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::{Chain, Head, Node, Pacer, Router, Survivors, Work};
 use crate::clock::NEVER;
-use crate::flow::{Barrier, Batch, Channel, Message, Watermark};
+use crate::flow::{Barrier, Batch, BatchRow, Channel, Message, Watermark};
+use crate::state::WARM_ROWS;
 use crate::topology::{TaskId, upstream_of};
 
 pub(super) struct BoltHead {
@@ -16,8 +17,6 @@ pub(super) struct BoltHead {
     inbounds: Vec<Inbound>,
     /// The number of fields on each input.
     widths: Vec<usize>,
-    /// Whether rows carry the hash range of their key.
-    is_keyed: bool,
     /// The inbound that was read last, and its batch if that is not finished.
     turn: usize,
     batch: Option<Batch>,
@@ -56,7 +55,6 @@ impl BoltHead {
             chain: Rc::clone(chain),
             inbounds: senders.map(inbound).collect(),
             widths: wiring.topology.input_widths(id.component),
-            is_keyed: component.key.as_ref().is_some_and(|fields| !fields.is_empty()),
             node,
             turn: 0,
             batch: None,
@@ -73,17 +71,29 @@ impl BoltHead {
     }
 
     fn read(&mut self, mut batch: Batch, stride: usize) -> Work {
-        let (node, chain, is_keyed) = (&mut self.node, &*self.chain, self.is_keyed);
-        let mut left = stride;
-        let rows = batch.read(&self.widths, |head, stamp, roots, values| {
-            let range = is_keyed.then_some(head.range);
-            let below = node.process(head.input.into(), range, values, stamp, roots);
-            for &root in roots {
-                chain.ack(root, head.edge ^ below);
-            }
-            left -= 1;
-            left > 0 && !chain.may_be_blocked.get()
-        });
+        let (node, chain) = (&mut self.node, &*self.chain);
+        let mut rows = 0;
+        while rows < stride && !batch.is_read() && !chain.may_be_blocked.get() {
+            let (run, mut row) = (WARM_ROWS.min(stride - rows), 0);
+            node.task.state.warm(batch.warm(run));
+            rows += batch.read(
+                &self.widths,
+                #[inline(always)]
+                |BatchRow { group, opens, closes, key, values }| {
+                    if opens {
+                        node.enter(&group.stamp, &group.roots);
+                    }
+                    node.task.state.scope.row.set(row);
+                    let below = node.execute(group.input, key, values, &group.stamp, &group.roots);
+                    if closes || below != 0 {
+                        let xor = if closes { below ^ group.edge } else { below };
+                        group.roots.iter().for_each(|&root| chain.ack(root, xor));
+                    }
+                    row += 1;
+                    row < run && !chain.may_be_blocked.get()
+                },
+            );
+        }
         let place = if batch.is_read() { &mut self.finished } else { &mut self.batch };
         *place = Some(batch);
         Work::Rows(rows)

@@ -164,6 +164,7 @@ impl Chain {
         self.acks.borrow_mut().flush(&self.wiring);
     }
 
+    #[inline(always)]
     pub(super) fn ack(&self, root: u64, xor: u64) {
         self.acks.borrow_mut().push(root, xor, &self.wiring);
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::{Address, Router};
-use crate::acking::{Token, TokenDesk};
+use crate::acking::{Token, TokenDesk, new_edge};
 use crate::tuple::Stamp;
 use crate::{Origin, Row, Tuple, ValueRef};
 
@@ -37,15 +37,10 @@ pub struct Collector {
 
 impl Collector {
     /// Emits a row on the default stream.
-    #[inline(always)]
+    #[inline]
     pub fn emit(&mut self, row: impl Row) {
-        row.with_values(|values| self.emit_values(values));
-    }
-
-    #[inline(never)]
-    fn emit_values(&mut self, values: &[ValueRef<'_>]) {
         self.router.tally.counts.emitted += 1;
-        self.xor ^= self.router.send(self.router.default, values, &self.stamp, &self.roots);
+        self.xor ^= self.router.send_by_default(&row, &self.stamp, &self.roots);
     }
 
     /// Emits a serde struct on the default stream, matching its fields to the stream's by name.
@@ -88,7 +83,7 @@ impl Collector {
 
     /// Takes over the duty to settle the current input, so that returning `Ok` does not complete it.
     pub fn hold(&mut self, input: Tuple<'_>) -> Token {
-        let edge = self.router.edges.u64(..);
+        let edge = new_edge();
         self.xor ^= edge;
         self.tokens_out += 1;
         Token::new(input.into_owned(), &self.roots, edge, Arc::clone(&self.desk))

@@ -13,6 +13,7 @@ mod event_clock;
 mod node;
 mod node_barrier;
 mod pacer;
+mod queues;
 mod route;
 mod router;
 mod seat;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::node_barrier::Stage;
 use super::{Chain, Collector, Router, Survivors};
-use crate::acking::{Root, Settlement, TokenDesk, Verdict};
+use crate::acking::{Root, Settlement, TokenDesk, Verdict, new_edge};
 use crate::clock::{self, NEVER, Time};
 use crate::component::AnySink;
 use crate::error::{discard, guarded};
@@ -14,8 +14,8 @@ use crate::flow::{Mailbox, Watermark};
 use crate::run::Strikes;
 use crate::topology::{Role, TaskId};
 use crate::tuple::Stamp;
-use crate::tuple::key::range_of;
-use crate::{Bolt, Error, ErrorKind, Guarantee, Result, Row, Task, Tuple, ValueRef};
+use crate::tuple::key::KeyHash;
+use crate::{Bolt, Error, ErrorKind, Guarantee, Result, Task, Tuple, ValueRef};
 
 /// Under the weaker guarantees, how soon after an input a bolt is flushed or a sink committed.
 const LINGER: Duration = Duration::from_millis(50);
@@ -125,36 +125,53 @@ impl Node {
         matches!(self.operator, Operator::Broken(_)) || self.out.router.is_full()
     }
 
-    /// Handles one row, and returns the XOR of the edges below it that are still out.
-    #[inline]
-    pub(super) fn process(
+    /// Makes emits inherit from the rows that follow.
+    #[inline(always)]
+    pub(super) fn enter(&mut self, stamp: &Stamp, roots: &[u64]) {
+        self.out.stamp = *stamp;
+        match (roots, &mut self.out.roots[..]) {
+            ([], []) => {}
+            ([root], [place]) => *place = *root,
+            _ => roots.clone_into(&mut self.out.roots),
+        }
+    }
+
+    /// Handles a row from the task that this one is chained to.
+    #[inline(always)]
+    pub(super) fn process(&mut self, values: &[ValueRef<'_>], stamp: &Stamp, roots: &[u64]) -> u64 {
+        self.enter(stamp, roots);
+        self.execute(0, KeyHash::NONE, values, &{ *stamp }, roots)
+    }
+
+    /// Handles a row that has been [entered](Self::enter), and returns the XOR of the edges below it
+    /// that are still out.
+    #[inline(always)]
+    pub(super) fn execute(
         &mut self,
         input: usize,
-        range: Option<u16>,
+        key: KeyHash,
         values: &[ValueRef<'_>],
         stamp: &Stamp,
         roots: &[u64],
     ) -> u64 {
         let out = &mut self.out;
-        (out.stamp, out.xor) = (*stamp, 0);
-        match (roots, &mut out.roots[..]) {
-            ([], []) => {}
-            ([root], [place]) => *place = *root,
-            _ => roots.clone_into(&mut out.roots),
-        }
-        self.task.state.scope.current.set(range);
+        out.xor = 0;
+        self.task.state.scope.current.set(key);
         out.router.tally.counts.executed += 1;
 
         let tuple = Tuple { values, schema: &self.task.inputs[input], stamp };
         let result = match self.operator.bolt() {
-            Some(bolt) => guarded(|| bolt.execute(tuple, out)),
+            Some(bolt) => guarded(
+                #[inline(always)]
+                || bolt.execute(tuple, out),
+            ),
             None => Err(Error::fail("it is being rebuilt")),
         };
         if result.is_err() || out.router.fault.is_some() {
-            return self.process_failed(input, values, stamp, roots, result);
+            return self.process_failed(input, values, roots, result);
         }
         if !roots.is_empty() && matches!(self.operator, Operator::Sink(_)) {
-            let edge = out.router.edges.u64(..);
+            let edge = new_edge();
             self.uncommitted.extend(roots.iter().map(|&root| (root, edge)));
             return edge;
         }
@@ -166,14 +183,13 @@ impl Node {
         &mut self,
         input: usize,
         values: &[ValueRef<'_>],
-        stamp: &Stamp,
         roots: &[u64],
         result: Result,
     ) -> u64 {
         let Some(error) = self.out.router.fault.take().or(result.err()) else {
             return self.out.xor;
         };
-        let schema = Arc::clone(&self.task.inputs[input]);
+        let (schema, stamp) = (Arc::clone(&self.task.inputs[input]), &{ self.out.stamp });
         self.out.xor ^ self.settle_error(Tuple { values, schema: &schema, stamp }, roots, error)
     }
 
@@ -185,7 +201,7 @@ impl Node {
         }
         if kind == ErrorKind::Unrecoverable || self.chain.guarantee == Guarantee::ExactlyOnce {
             self.break_down(error, true);
-            return self.out.router.edges.u64(..);
+            return new_edge();
         }
         self.out.router.tally.counts.failed += 1;
         if roots.is_empty() {
@@ -198,7 +214,7 @@ impl Node {
             self.break_down(error, !roots.iter().any(|&root| Root::is_replay(root)));
         }
         // An edge that nobody acks, so that the tree cannot complete before its failure arrives.
-        self.out.router.edges.u64(..)
+        new_edge()
     }
 
     /// Drops the component, and has it rebuilt or the topology rolled back.
@@ -236,7 +252,7 @@ impl Node {
     fn leave_tuple(&mut self) {
         self.out.stamp = Stamp::NONE;
         self.out.roots.clear();
-        self.task.state.scope.current.set(None);
+        self.task.state.scope.current.set(KeyHash::NONE);
     }
 
     /// Calls any method but `execute`. With no tuple to blame, an error is the component's own.
@@ -283,7 +299,7 @@ impl Node {
         {
             let scope = Rc::clone(&self.task.state.scope);
             self.call(|bolt, out| {
-                scope.current.set((!is_global).then(|| key.with_values(range_of)));
+                scope.current.set(if is_global { KeyHash::NONE } else { scope.hasher.hash(&key) });
                 bolt.timer(&key, when, out)
             });
         }

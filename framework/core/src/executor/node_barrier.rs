@@ -6,6 +6,7 @@ use crate::component::AnySink;
 use crate::error::guarded;
 use crate::flow::{Barrier, BarrierKind};
 use crate::run::Event;
+use crate::tuple::key::KeyHash;
 use crate::{Error, Guarantee, Prepare, Result};
 
 /// A sink that buffers this much is prepared early.
@@ -91,7 +92,7 @@ impl Node {
     /// Calls a sink, and returns whether it is one and the call went well.
     fn call_sink(&mut self, method: impl FnOnce(&mut dyn AnySink) -> Result) -> bool {
         let Operator::Sink(sink) = &mut self.operator else { return false };
-        self.task.state.scope.current.set(None);
+        self.task.state.scope.current.set(KeyHash::NONE);
         guarded(|| method(&mut **sink)).map_err(|error| self.break_down(error, true)).is_ok()
     }
 

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use crate::CustomGrouping;
 use crate::flow::Outbound;
 use crate::topology::{Grouping, Input};
-use crate::tuple::key::{owner_of, range_of_hash, stable_hash};
-use crate::{CustomGrouping, ValueRef};
+use crate::tuple::key::{owner_of, range_of_hash};
 
 pub(super) struct Route {
     /// The subscriber, and which of its inputs this is.
@@ -84,15 +84,6 @@ impl Dealer {
             self.turn = with_room.unwrap_or((self.turn + 1) % self.players.len());
         }
         self.players[self.turn]
-    }
-}
-
-#[inline(always)]
-pub(super) fn hash_of(fields: &[usize], values: &[ValueRef<'_>]) -> u64 {
-    match fields {
-        // Apart from the loop, so that the hash is compiled for a seed of zero.
-        [field] => stable_hash(0, &values[*field]),
-        _ => fields.iter().fold(0, |hash, &field| stable_hash(hash, &values[field])),
     }
 }
 

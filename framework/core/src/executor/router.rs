@@ -4,24 +4,21 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::route::{Chooser, Route, hash_of, less_used};
+use super::queues::{KeyedLane, Queues};
+use super::route::{Chooser, Route};
 use super::{Chain, Node};
-use crate::flow::{Barrier, Message, Outbound, RowHead, Watermark};
+use crate::flow::{Barrier, Message, Outbound, Watermark};
 use crate::local::Tap;
 use crate::run::Tally;
 use crate::topology::{Component, TaskId};
-use crate::tuple::key::{owner_of, range_of_hash};
 use crate::tuple::{Stamp, with_struct_values};
-use crate::{
-    DEAD_LETTERS, DEFAULT_STREAM, Error, MAX_NESTING, MAX_TUPLE_BYTES, Result, Schema, Tuple,
-    ValueRef, names,
-};
+use crate::{DEAD_LETTERS, DEFAULT_STREAM, Error, Row, Schema, Tuple, ValueRef, names};
 
 /// Where an emit goes: one of the task's streams and, on a direct one, a component and its task.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Address {
-    pub(super) stream: usize,
-    pub(super) direct: Option<(u32, u32)>,
+    pub(crate) stream: usize,
+    pub(crate) direct: Option<(u32, u32)>,
 }
 
 pub(super) struct Stream {
@@ -33,20 +30,39 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    fn lane(&self) -> Lane {
+        match (&self.routes[..], &self.chained[..], self.taps.is_empty()) {
+            ([route], [], true) => KeyedLane::of(route).map_or(Lane::Closed, Lane::Keyed),
+            ([], &[node], true) => Lane::Chained(node),
+            _ => Lane::Closed,
+        }
+    }
+
     pub(super) fn has_subscribers(&self) -> bool {
         !self.routes.is_empty() || !self.chained.is_empty()
     }
 }
 
+/// A short cut for the default stream's two commonest cases, each with one subscriber. It is compiled
+/// into each `emit`, where the number and the types of the values are known.
+#[derive(Clone, Copy)]
+enum Lane {
+    Chained(usize),
+    Keyed(KeyedLane),
+    Closed,
+}
+
 pub(super) struct Router {
+    lane: Lane,
+    /// The number of fields on the default stream.
+    width: usize,
     pub(super) task: TaskId,
     pub(super) chain: Rc<Chain>,
     pub(super) streams: Vec<Stream>,
     /// The default stream's address. If it is not declared, no stream has this index.
     pub(super) default: Address,
     pub(super) chained: Vec<Node>,
-    outbounds: Vec<Outbound>,
-    pub(super) edges: fastrand::Rng,
+    queues: Queues,
     pub(super) tally: Tally,
     /// The first misuse of `emit` since this was last taken. Emits cannot fail, so it is reported after.
     pub(super) fault: Option<Error>,
@@ -94,14 +110,17 @@ impl Router {
             }
         }
         let default = sender.streams.iter().position(|it| it.stream() == DEFAULT_STREAM);
+        let (lane, width) = default
+            .map_or((Lane::Closed, 0), |it| (streams[it].lane(), streams[it].schema.fields.len()));
         Self {
+            lane,
+            width,
             task,
             chain: Rc::clone(chain),
             streams,
             default: Address { stream: default.unwrap_or(usize::MAX), direct: None },
             chained,
-            outbounds,
-            edges: fastrand::Rng::new(),
+            queues: Queues::new(outbounds, chain),
             tally: Tally::default(),
             fault: None,
             watermark: Watermark::START,
@@ -115,8 +134,26 @@ impl Router {
         self.chain.wiring.topology.component(self.task.component)
     }
 
+    /// As [`send`](Self::send), on the default stream.
+    #[inline(always)]
+    pub(super) fn send_by_default(&mut self, row: &impl Row, stamp: &Stamp, roots: &[u64]) -> u64 {
+        // Each path asks for the values anew, so that those that need them in memory do not slow the first.
+        let fits = row.with_values(|values| values.len() == self.width);
+        match &self.lane {
+            Lane::Keyed(lane) if fits => row.with_values(
+                #[inline(always)]
+                |values| self.queues.send_keyed(lane, values, stamp, roots, &mut self.fault),
+            ),
+            Lane::Chained(node) if fits => row.with_values(
+                #[inline(always)]
+                |values| self.chained[*node].process(values, stamp, roots),
+            ),
+            _ => row.with_values(|values| self.send(self.default, values, &{ *stamp }, roots)),
+        }
+    }
+
     /// Sends a row to all subscribers, and returns the XOR of the edges that are still out.
-    #[inline]
+    #[inline(never)]
     pub(super) fn send(
         &mut self,
         to: Address,
@@ -131,40 +168,10 @@ impl Router {
         let tuple = Tuple { values, schema: &stream.schema, stamp };
         let mut xor = 0;
         for route in &mut stream.routes {
-            let tasks = &mut self.outbounds[route.outbounds.clone()];
-            let (task, range) = match &mut route.chooser {
-                Chooser::Fields(fields) => {
-                    let range = range_of_hash(hash_of(fields, values));
-                    (owner_of(range, tasks.len()), range)
-                }
-                Chooser::Shuffle(dealer) => (dealer.choose(tasks), 0),
-                Chooser::Global => (0, 0),
-                _ => {
-                    match send_by_rare_route(
-                        route,
-                        tasks,
-                        to,
-                        tuple,
-                        roots,
-                        &mut self.edges,
-                        &self.chain,
-                    ) {
-                        Ok(edges) => xor ^= edges,
-                        Err(error) => _ = self.fault.get_or_insert(error),
-                    }
-                    continue;
-                }
-            };
-            let edge = if roots.is_empty() { 0 } else { self.edges.u64(..) };
-            let head = RowHead { input: route.input, range, edge };
-            if tasks[task].push(head, stamp, roots, values, &self.chain) {
-                xor ^= edge;
-            } else {
-                self.fault.get_or_insert_with(too_large);
-            }
+            xor ^= self.queues.send(route, to.direct, &tuple, roots, &mut self.fault);
         }
         for &node in &stream.chained {
-            xor ^= self.chained[node].process(0, None, values, stamp, roots);
+            xor ^= self.chained[node].process(values, stamp, roots);
         }
         for tap in &stream.taps {
             tap.record(tuple, self.chain.wiring.launch.attempt, self.checkpoint);
@@ -254,7 +261,10 @@ impl Router {
 
     /// Whether the next emit might find no room in a queue.
     pub(super) fn is_full(&self) -> bool {
-        self.streams.iter().flat_map(|it| &it.routes).any(|route| route.is_full(&self.outbounds))
+        self.streams
+            .iter()
+            .flat_map(|it| &it.routes)
+            .any(|route| route.is_full(&self.queues.outbounds))
     }
 
     pub(super) fn for_each_node(&mut self, visit: &mut dyn FnMut(&mut Node)) {
@@ -274,7 +284,7 @@ impl Router {
     pub(super) fn flush(&mut self) {
         let has_moved =
             std::mem::replace(&mut self.watermark_sent, self.watermark) != self.watermark;
-        for outbound in &mut self.outbounds {
+        for outbound in &mut self.queues.outbounds {
             if has_moved {
                 outbound.send_mark(Message::Watermark(self.watermark), &self.chain);
             } else {
@@ -286,7 +296,8 @@ impl Router {
     pub(super) fn send_barrier(&mut self, barrier: Barrier) {
         self.flush();
         self.checkpoint = barrier.checkpoint;
-        self.outbounds
+        self.queues
+            .outbounds
             .iter_mut()
             .for_each(|it| it.send_mark(Message::Barrier(barrier), &self.chain));
     }
@@ -295,55 +306,4 @@ impl Router {
     pub(super) fn pass_to_chained(&mut self, barrier: Barrier) -> bool {
         self.chained.iter_mut().filter_map(|node| (!node.pass(barrier)).then_some(())).count() == 0
     }
-}
-
-/// The groupings that are kept out of the hot loop.
-#[inline(never)]
-fn send_by_rare_route(
-    route: &mut Route,
-    tasks: &mut [Outbound],
-    to: Address,
-    tuple: Tuple<'_>,
-    roots: &[u64],
-    edges: &mut fastrand::Rng,
-    chain: &Chain,
-) -> Result<u64> {
-    let (count, input) = (tasks.len(), route.input);
-    let mut send = |xor: u64, task: usize| {
-        let outbound = tasks.get_mut(task).ok_or_else(|| {
-            Error::unrecoverable(format_args!(
-                "a custom grouping chose task {task} of only {count}"
-            ))
-        })?;
-        let head = RowHead { input, range: 0, edge: edges.u64(..) };
-        let fits = outbound.push(head, tuple.stamp, roots, tuple.values, chain);
-        if fits { Ok(xor ^ head.edge) } else { Err(too_large()) }
-    };
-    match (&mut route.chooser, to.direct) {
-        (Chooser::PartialKey(fields, sent), _) => {
-            send(0, less_used(hash_of(fields, tuple.values), sent))
-        }
-        (Chooser::Custom(grouping, chosen), _) => {
-            chosen.clear();
-            grouping.choose(tuple, count, chosen)?;
-            chosen.iter().copied().try_fold(0, send)
-        }
-        (Chooser::Direct, None) => Err(Error::unrecoverable(format_args!(
-            "stream `{}` is direct, so an emit has to name its task with `to`",
-            tuple.schema.stream()
-        ))),
-        (Chooser::Direct, Some((component, task))) if component as usize == route.component => {
-            send(0, task as usize)
-        }
-        (Chooser::Direct, Some(_)) => Ok(0),
-        _ => (0..count).try_fold(0, send),
-    }
-}
-
-#[cold]
-pub(super) fn too_large() -> Error {
-    let mebibytes = MAX_TUPLE_BYTES >> 20;
-    Error::reject(format_args!(
-        "a tuple is over {mebibytes} MiB, or nested over {MAX_NESTING} deep"
-    ))
 }

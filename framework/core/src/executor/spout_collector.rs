@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Router;
 use super::event_clock::EventClock;
 use super::spout_tracking::Tracking;
+use super::{Address, Router};
 use crate::acking::{Outcome, Record};
 use crate::component::Position;
 use crate::tuple::Stamp;
@@ -59,16 +59,14 @@ impl SpoutCollector {
 
     #[inline(always)]
     fn begin(&mut self) -> SpoutEmit<'_> {
-        let record =
-            Record { address: self.router.default, stamp: Stamp::NONE, id: None, failures: 0 };
-        SpoutEmit { out: self, record, direct: None }
+        SpoutEmit { out: self, stamp: Stamp::NONE, stream: None, id: None, direct: None }
     }
 
     /// Begins an emit of the record at `position` in a split. This is its [`Origin`].
     #[inline(always)]
     pub fn from(&mut self, split: &Split, position: u64) -> SpoutEmit<'_> {
         let mut emit = self.begin();
-        emit.record.stamp.origin = Origin { split: split.key(), position };
+        emit.stamp.origin = Origin { split: split.key(), position };
         emit
     }
 
@@ -120,43 +118,58 @@ impl SpoutCollector {
         self.router.chain.now_millis()
     }
 
-    #[inline(never)]
-    fn send(&mut self, record: &mut Record, values: &[ValueRef<'_>]) {
+    /// Sends a row on the default stream with no id, which is what a fast spout does.
+    #[inline(always)]
+    fn send_plain(&mut self, stamp: Stamp, values: &[ValueRef<'_>]) {
+        let record =
+            |this: &Self| Record { address: this.router.default, stamp, id: None, failures: 0 };
+        let root = match &self.tracking {
+            _ if self.event_clock.is_some() => return self.send(record(self), values),
+            None => None,
+            Some(tracking) if tracking.is_plain() => Some(tracking.pending.next_root()),
+            Some(_) => return self.send(record(self), values),
+        };
         self.room = self.room.saturating_sub(1);
-        if self.event_clock.is_some() && !self.stamp_with_time(record, values) {
-            return;
+        self.router.tally.counts.emitted += 1;
+        let xor = self.router.send_by_default(&values, &stamp, root.as_slice());
+        match root {
+            _ if self.router.fault.is_some() => self.end_faulty(record(self), values),
+            Some(root) if xor != 0 => self.keep(record(self), values, root, xor),
+            _ => self.router.tally.counts.acked += u64::from(root.is_some()),
         }
+    }
+
+    #[inline(never)]
+    fn send(&mut self, mut record: Record, values: &[ValueRef<'_>]) {
+        self.room = self.room.saturating_sub(1);
+        let Some(time) = self.event_time_of(record, values) else { return };
+        record.stamp.time = time;
         self.router.tally.counts.emitted += 1;
         if self.tracking.is_some() {
             return self.send_tracked(record, values);
         }
         self.router.send(record.address, values, &record.stamp, &[]);
-        if self.router.fault.is_some() || record.id.is_some() {
-            self.end_untracked(record, values);
-        }
-    }
-
-    #[cold]
-    fn end_untracked(&mut self, record: &Record, values: &[ValueRef<'_>]) {
-        match self.take_rejection() {
-            Some(error) => self.send_dead_letter(record, values, &error),
+        match self.router.fault {
+            Some(_) => self.end_faulty(record, values),
             None => self.outcomes.extend(record.id.map(|id| (id, Outcome::Acked))),
         }
     }
 
-    /// The fault, if it is one that only costs the row: it was too large to send.
-    pub(super) fn take_rejection(&mut self) -> Option<Error> {
-        let error = self.router.fault.take_if(|fault| fault.kind() == ErrorKind::Reject)?;
-        self.router.tally.counts.emitted -= 1;
-        Some(error)
+    #[cold]
+    pub(super) fn end_faulty(&mut self, record: Record, values: &[ValueRef<'_>]) {
+        // A row that was too large to send costs only itself. Any other fault is the spout's.
+        if let Some(error) = self.router.fault.take_if(|fault| fault.kind() == ErrorKind::Reject) {
+            self.router.tally.counts.emitted -= 1;
+            self.send_dead_letter(&record, values, &error);
+        }
     }
 
-    /// Returns false when the row has no usable time, and so is not to be sent.
-    fn stamp_with_time(&mut self, record: &mut Record, values: &[ValueRef<'_>]) -> bool {
+    /// The time for a row's stamp. `None` when it has no usable one, and so is not to be sent.
+    fn event_time_of(&mut self, record: Record, values: &[ValueRef<'_>]) -> Option<i64> {
         let (Some(clock), Some(stream)) =
             (&mut self.event_clock, self.router.streams.get(record.address.stream))
         else {
-            return true;
+            return Some(record.stamp.time);
         };
         let tuple = Tuple { values, schema: &stream.schema, stamp: &record.stamp };
         let time: Result<_> = match &clock.policy.extract {
@@ -166,18 +179,15 @@ impl SpoutCollector {
             _ => Ok(record.stamp.time()),
         };
         match time {
-            Ok(Some(time)) => {
-                record.stamp.time = time;
-                clock.observe(record.stamp.origin.split, time);
-            }
+            Ok(Some(time)) => clock.observe(record.stamp.origin.split, time),
             Ok(None) => {}
             Err(ref error) if error.kind() == ErrorKind::Unrecoverable => {
                 self.router.fault.get_or_insert(error.clone());
             }
             // The same row would give the same error, so a retry cannot help.
-            Err(ref error) => self.send_dead_letter(record, values, error),
+            Err(ref error) => self.send_dead_letter(&record, values, error),
         }
-        time.is_ok()
+        time.ok().map(|time| time.unwrap_or(record.stamp.time))
     }
 
     pub(super) fn send_dead_letter(
@@ -204,7 +214,10 @@ impl SpoutCollector {
 #[must_use = "nothing is sent until `emit`"]
 pub struct SpoutEmit<'a> {
     out: &'a mut SpoutCollector,
-    record: Record,
+    stamp: Stamp,
+    /// `None` for the default one.
+    stream: Option<Address>,
+    id: Option<u64>,
     direct: Option<(&'a str, usize)>,
 }
 
@@ -213,20 +226,20 @@ impl<'a> SpoutEmit<'a> {
     /// replay to it. Under at most once the tuple is acked at once. Other spouts' ids are ignored.
     #[inline]
     pub fn with_id(mut self, id: u64) -> Self {
-        self.record.id = self.out.heeds_ids.then_some(id);
+        self.id = self.out.heeds_ids.then_some(id);
         self
     }
 
     /// Uses a named stream.
     pub fn on(mut self, stream: &str) -> Self {
-        self.out.router.select_stream(stream, &mut self.record.address);
+        self.out.router.select_stream(stream, self.stream.insert(self.out.router.default));
         self
     }
 
     /// Sets the event time, in epoch milliseconds.
     #[inline]
     pub fn at(mut self, event_time: i64) -> Self {
-        self.record.stamp.time = event_time;
+        self.stamp.time = event_time;
         self
     }
 
@@ -239,12 +252,15 @@ impl<'a> SpoutEmit<'a> {
     /// Sends a row.
     #[inline(always)]
     pub fn emit(mut self, row: impl Row) {
-        row.with_values(|values| self.send(values));
+        row.with_values(
+            #[inline(always)]
+            |values| self.send(values),
+        );
     }
 
     /// Sends a serde struct, matching its fields to the stream's by name.
     pub fn emit_struct(mut self, record: &impl Serialize) {
-        let to = self.record.address;
+        let to = self.record().address;
         Router::with_struct(&mut self, |this| &mut this.out.router, to, record, Self::send);
         // A struct that cannot be a tuple has no values to keep, and a replay would not mend it.
         if let Some(fault) = self.out.router.fault.take() {
@@ -253,18 +269,37 @@ impl<'a> SpoutEmit<'a> {
     }
 
     /// Makes a dead letter of a record that the spout could not read.
+    #[inline]
     pub fn reject(self, record: &[u8], reason: impl fmt::Display) {
         self.out.room = self.out.room.saturating_sub(1);
-        self.out.send_dead_letter(&self.record, &[ValueRef::Bytes(record)], &Error::reject(reason));
+        self.out.send_dead_letter(
+            &self.record(),
+            &[ValueRef::Bytes(record)],
+            &Error::reject(reason),
+        );
+    }
+
+    #[inline(always)]
+    fn record(&self) -> Record {
+        Record {
+            address: self.stream.unwrap_or(self.out.router.default),
+            stamp: self.stamp,
+            id: self.id,
+            failures: 0,
+        }
     }
 
     #[inline(always)]
     fn send(&mut self, values: &[ValueRef<'_>]) {
-        if let Some((component, task)) = self.direct {
-            let address = self.out.router.select_task(self.record.address, component, task);
-            let Some(address) = address else { return };
-            self.record.address = address;
+        if self.stream.is_none() && self.id.is_none() && self.direct.is_none() {
+            return self.out.send_plain(self.stamp, values);
         }
-        self.out.send(&mut self.record, values);
+        let record = self.record();
+        let direct = self
+            .direct
+            .map(|(component, task)| self.out.router.select_task(record.address, component, task));
+        if let Some(address) = direct.unwrap_or(Some(record.address)) {
+            self.out.send(Record { address, ..record }, values);
+        }
     }
 }

@@ -33,6 +33,12 @@ impl Tracking {
         }
     }
 
+    /// Whether a tuple without an id can just be sent: it has a slot, and no test is watching.
+    #[inline(always)]
+    pub(super) fn is_plain(&self) -> bool {
+        self.pending.has_slot() && self.logs.is_empty()
+    }
+
     pub(super) fn forget_ids(&mut self) {
         self.pending.forget_ids();
         self.failures_by_id.clear();
@@ -40,33 +46,32 @@ impl Tracking {
 }
 
 impl SpoutCollector {
-    #[inline]
-    pub(super) fn send_tracked(&mut self, record: &mut Record, values: &[ValueRef<'_>]) {
+    /// Keeps a tuple that has just been sent as `root`, and whose tree is not complete.
+    #[inline(always)]
+    pub(super) fn keep(&mut self, record: Record, values: &[ValueRef<'_>], root: u64, xor: u64) {
+        let Some(Tracking { pending, .. }) = &mut self.tracking else { return };
+        let slot = pending.insert(record, values);
+        pending.launch(slot, root, xor, self.router.chain.now());
+        if pending.is_full() {
+            self.room = 0;
+        }
+    }
+
+    pub(super) fn send_tracked(&mut self, record: Record, values: &[ValueRef<'_>]) {
         let Some(Tracking { pending, failures_by_id, .. }) = &mut self.tracking else { return };
-        let Some(slot) = pending.next_slot() else { return self.refuse_flood() };
-        if let Some(failures) = record
-            .id
-            .filter(|_| !failures_by_id.is_empty())
-            .and_then(|id| failures_by_id.remove(&id))
-        {
-            record.failures = failures;
-            let slot = pending.insert(*record, values);
+        if !pending.has_slot() {
+            return self.refuse_flood();
+        }
+        if let Some(failures) = record.id.and_then(|id| failures_by_id.remove(&id)) {
+            let slot = pending.insert(Record { failures, ..record }, values);
             return self.back_off(slot);
         }
-        let root = pending.next_root(slot, false);
+        let root = pending.next_root();
         let xor = self.router.send(record.address, values, &record.stamp, &[root]);
-        if self.router.fault.is_some() {
-            if let Some(error) = self.take_rejection() {
-                self.track_dead_letter(record, values, &error);
-            }
-        } else if xor == 0 {
-            self.announce(record, values, Outcome::Acked);
-        } else {
-            pending.insert(*record, values);
-            pending.launch(slot, root, xor, self.router.chain.now());
-            if pending.is_full() {
-                self.room = 0;
-            }
+        match self.router.fault {
+            Some(_) => self.end_faulty(record, values),
+            None if xor == 0 => self.announce(&record, values, Outcome::Acked),
+            None => self.keep(record, values, root, xor),
         }
     }
 
@@ -87,7 +92,7 @@ impl SpoutCollector {
         let cause =
             Cause { component: self.router.component().name.clone(), reason: error.to_string() };
         let Some(Tracking { pending, .. }) = &mut self.tracking else { return };
-        if pending.next_slot().is_none() {
+        if !pending.has_slot() {
             return self.refuse_flood();
         }
         let kept = if room_for(values) < MAX_TUPLE_BYTES { values } else { &[ValueRef::Null] };
@@ -119,8 +124,8 @@ impl SpoutCollector {
         visit: impl FnOnce(&mut Self, &Record, &[ValueRef<'_>]) -> R,
     ) -> Option<R> {
         let tree = self.tracking.as_mut()?.pending.tree(slot);
-        let (record, row) = (tree.record, std::mem::take(&mut tree.row));
-        let result = visit(self, &record, &Values::new(&row).collect::<ValueList<'_>>());
+        let (record, length, row) = (tree.record, tree.row_length, std::mem::take(&mut tree.row));
+        let result = visit(self, &record, &Values::new(&row[..length]).collect::<ValueList<'_>>());
         self.tracking.as_mut()?.pending.tree(slot).row = row;
         Some(result)
     }
@@ -206,7 +211,7 @@ impl SpoutCollector {
     fn replay(&mut self, slot: usize) {
         let Some(Tracking { pending, .. }) = &mut self.tracking else { return };
         let (roots, cause) =
-            ([pending.next_root(slot, true)], pending.tree(slot).last_cause.clone());
+            ([pending.root_for(slot, true)], pending.tree(slot).last_cause.clone());
         let xor = self.with_pending(slot, |this, record, values| match cause {
             None => this.router.send(record.address, values, &record.stamp, &roots),
             Some(cause) => {

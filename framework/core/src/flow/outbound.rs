@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Batch, Channel, Message, RowHead};
+use super::{Batch, Channel, Message};
 use crate::ValueRef;
 use crate::executor::Chain;
 use crate::tuple::Stamp;
+use crate::tuple::key::KeyHash;
 
 pub(crate) struct Outbound {
     batch: Batch,
@@ -20,21 +21,22 @@ impl Outbound {
         Self { batch: Batch::default(), batch_rows: 1, batch_bytes: channel.batch_bytes(), channel }
     }
 
-    /// Adds a row, and sends the batch if that fills it. Returns false when the row is too large.
+    /// Adds a row, and sends the batch if that fills it. Returns as [`Batch::push`] does.
     #[inline(always)]
     pub(crate) fn push(
         &mut self,
-        head: RowHead,
+        input: u16,
+        key: KeyHash,
         stamp: &Stamp,
         roots: &[u64],
         values: &[ValueRef<'_>],
         chain: &Chain,
-    ) -> bool {
-        let fits = self.batch.push(head, stamp, roots, values);
+    ) -> Option<u64> {
+        let edge = self.batch.push(input, key, stamp, roots, values);
         if self.batch.len() >= self.batch_bytes || self.batch.rows() >= self.batch_rows {
             self.send_full_batch(chain);
         }
-        fits
+        edge
     }
 
     #[inline(never)]

@@ -15,6 +15,7 @@ use crate::distributed::{COORDINATOR, Network, Wire};
 use crate::flow::{Channel, End, Mailbox};
 use crate::local::Probes;
 use crate::topology::TaskId;
+use crate::tuple::key::KeyHasher;
 use crate::{Error, Storage, Topology};
 
 /// What a task's open batches to one component may hold together, and the bounds on each.
@@ -90,6 +91,11 @@ impl Wiring {
             is_halted: AtomicBool::new(false),
             is_last: AtomicBool::new(false),
         }
+    }
+
+    /// The same in every worker and attempt, so that a hash made by a sender fits its receiver's tables.
+    pub(crate) fn key_hasher(&self) -> KeyHasher {
+        KeyHasher::new(self.launch.state_id.0)
     }
 
     pub(crate) fn number_of(&self, task: TaskId) -> usize {

@@ -73,7 +73,7 @@ impl<V: Serialize + DeserializeOwned + 'static> Keyed<V> {
     pub fn remove(&mut self, key: impl Row) -> Option<V> {
         let mut table = self.table.borrow_mut();
         let index = table.find(&key)?;
-        table.remove(index).map(|single| single.0)
+        Some(table.remove(index).0)
     }
 
     /// Visits this task's keys in no set order, stopping at the first error.

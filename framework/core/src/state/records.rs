@@ -3,6 +3,7 @@
 
 use serde::Serialize;
 
+use super::WARM_ROWS;
 use crate::codec::{self, CodecError};
 use crate::tuple::encoding::{take, take_long};
 
@@ -114,20 +115,24 @@ impl RecordWriter {
     }
 }
 
-/// Calls `apply` with each change in one part.
-pub(super) fn replay(
-    mut bytes: &[u8],
-    mut apply: impl FnMut(Selected<'_>, Change<'_>) -> Result<(), CodecError>,
-) -> Result<(), CodecError> {
-    let mut selected = None;
+/// Gives `apply` the changes in one part that fall in `ranges`, a run at a time, for it to drain.
+/// Returns how many changes the part has.
+pub(super) fn replay<'a>(
+    mut bytes: &'a [u8],
+    ranges: &std::ops::Range<u16>,
+    mut apply: impl FnMut(&mut Vec<(Selected<'a>, Change<'a>)>) -> Result<(), CodecError>,
+) -> Result<usize, CodecError> {
+    let (mut selected, mut run, mut changes) = (None, Vec::with_capacity(WARM_ROWS), 0);
     while !bytes.is_empty() {
         let (key, change) = next_change(&mut bytes, &mut selected)
             .ok_or_else(|| CodecError::Mismatch("a record is malformed".into()))?;
-        if let Some(change) = change {
-            apply(key, change)?;
+        changes += usize::from(change.is_some());
+        run.extend(change.filter(|_| ranges.contains(&key.range)).map(|change| (key, change)));
+        if run.len() == WARM_ROWS {
+            apply(&mut run)?;
         }
     }
-    Ok(())
+    apply(&mut run).map(|()| changes)
 }
 
 #[inline]

@@ -5,19 +5,21 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use indexmap::IndexMap;
-
 use super::records::{Change, RecordWriter, Selected};
+use super::slots::{Changed, Slot, Slots};
 use super::sweep::Sweep;
 use crate::checkpoint::{StateKind, TableChanges};
 use crate::codec::CodecError;
-use crate::tuple::key::{BorrowedKey, range_of};
+use crate::tuple::key::{KeyHash, KeyHasher, range_of};
 use crate::{Key, Row, ValueRef};
 
 /// What all of a task's tables need to know about the moment.
 pub(crate) struct Scope {
-    /// The hash range of the tuple or timer being handled, when it has a key.
-    pub(crate) current: Cell<Option<u16>>,
+    /// The hash of the key of the tuple or timer being handled, when it has one.
+    pub(crate) current: Cell<KeyHash>,
+    /// The current tuple's place in the run that was warmed.
+    pub(crate) row: Cell<usize>,
+    pub(crate) hasher: KeyHasher,
     /// Epoch seconds.
     pub(crate) now: Cell<u32>,
     pub(super) owned: Range<u16>,
@@ -53,27 +55,10 @@ pub(crate) trait Contents: Sized + 'static {
     fn apply(existing: Option<&mut Self>, change: Change<'_>) -> Result<Option<Self>, CodecError>;
 }
 
-pub(super) struct Slot<C> {
-    pub(super) contents: C,
-    range: u16,
-    changed: Changed,
-    /// Whether a checkpoint holds this key, so that its removal has to be recorded.
-    stored: bool,
-    written: u32,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Changed {
-    No,
-    Partly,
-    /// It is new, or it has moved behind the sweep.
-    Wholly,
-}
-
 pub(crate) struct Table<C: Contents> {
     name: String,
     pub(super) scope: Rc<Scope>,
-    pub(super) slots: IndexMap<Key, Slot<C>, foldhash::fast::RandomState>,
+    pub(super) slots: Slots<C>,
     /// The sum of the contents' sizes. Maps keep it up to date as they grow and shrink.
     pub(super) size: usize,
     /// Indices of changed slots. Removals leave stale ones, so each is checked against its slot.
@@ -92,7 +77,7 @@ impl<C: Contents> Table<C> {
         Self {
             name: name.to_owned(),
             scope,
-            slots: IndexMap::default(),
+            slots: Slots::new(),
             size: 0,
             changed: Vec::new(),
             removed: Vec::new(),
@@ -107,8 +92,17 @@ impl<C: Contents> Table<C> {
     /// The index of a key that has not expired.
     #[inline(always)]
     pub(super) fn find(&self, key: &impl Row) -> Option<usize> {
-        let index = key.with_values(|key| self.slots.get_index_of(&BorrowedKey(key)))?;
+        let guessed = key.with_values(
+            #[inline(always)]
+            |key| self.slots.guess(self.scope.row.get(), key),
+        );
+        let index = guessed.or_else(|| key.with_values(|key| self.look_up(key)))?;
         (!self.has_expired(index)).then_some(index)
+    }
+
+    #[inline(never)]
+    fn look_up(&self, key: &[ValueRef<'_>]) -> Option<usize> {
+        self.slots.find(self.scope.hasher.hash_values(key), key)
     }
 
     /// Adds a key that [`find`](Self::find) did not find.
@@ -117,22 +111,24 @@ impl<C: Contents> Table<C> {
     /// When the key is not the grouping's, since a rescale would then part it from its tuples.
     #[inline(never)]
     pub(super) fn insert(&mut self, key: &[ValueRef<'_>], contents: C) -> usize {
-        let range = range_of(key);
-        let Scope { current, owned, .. } = &*self.scope;
+        let (hash, range) = (self.scope.hasher.hash_values(key), range_of(key));
+        let current = self.scope.current.get();
         assert!(
-            current.get().map_or(owned.contains(&range), |current| current == range),
+            if current == KeyHash::NONE {
+                self.scope.owned.contains(&range)
+            } else {
+                hash == current
+            },
             "state `{}` was used with the key {key:?}, which is not the values of the fields grouping",
             self.name
         );
-        if self.lifetime.is_some()
-            && let Some(expired) = self.slots.get_index_of(&BorrowedKey(key))
-        {
+        if let Some(expired) = self.lifetime.and_then(|_| self.slots.find(hash, key)) {
             self.remove(expired);
         }
         self.size += contents.size();
-        let written = self.scope.now.get();
-        let slot = Slot { contents, range, changed: Changed::No, stored: false, written };
-        let index = self.slots.insert_full(Key::new(key), slot).0;
+        let (key, written) = (Key::new(key), self.scope.now.get());
+        let slot = Slot { key, contents, range, changed: Changed::No, stored: false, written };
+        let index = self.slots.push(hash, slot);
         self.mark_wholly_changed(index);
         index
     }
@@ -155,10 +151,10 @@ impl<C: Contents> Table<C> {
     }
 
     /// Removes the key at `index`. The last key takes its place.
-    pub(super) fn remove(&mut self, index: usize) -> Option<C> {
-        let (key, slot) = self.slots.swap_remove_index(index)?;
+    pub(super) fn remove(&mut self, index: usize) -> C {
+        let slot = self.slots.swap_remove(index, &self.scope.hasher);
         self.size -= slot.contents.size();
-        self.removed.extend(slot.stored.then_some((key, slot.range)));
+        self.removed.extend(slot.stored.then_some((slot.key, slot.range)));
 
         let moved_from = self.slots.len();
         if self.sweep.next == index || self.sweep.next == moved_from {
@@ -171,15 +167,14 @@ impl<C: Contents> Table<C> {
                 self.changed.extend(self.scope.checkpointed.then_some(index as u32));
             }
         }
-        Some(slot.contents)
+        slot.contents
     }
 
     /// Removes the keys that have expired or that `keep` refuses.
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&Key, &C) -> bool) {
         for index in (0..self.slots.len()).rev() {
-            let kept = !self.has_expired(index)
-                && self.slots.get_index(index).is_some_and(|(key, slot)| keep(key, &slot.contents));
-            if !kept {
+            let Slot { key, contents, .. } = &self.slots[index];
+            if self.has_expired(index) || !keep(key, contents) {
                 self.remove(index);
             }
         }
@@ -188,7 +183,7 @@ impl<C: Contents> Table<C> {
     /// The keys that have not expired.
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Key, &C)> {
         let live = self.slots.iter().enumerate().filter(|(index, _)| !self.has_expired(*index));
-        live.map(|(_, (key, slot))| (key, &slot.contents))
+        live.map(|(_, slot)| (&slot.key, &slot.contents))
     }
 
     pub(super) fn len(&self) -> usize {
@@ -252,8 +247,8 @@ impl<C: Contents> Table<C> {
         // In order of index, the slots are also read in the order that they lie in memory.
         self.changed.sort_unstable();
         self.changed.dedup();
-        let slots = self.changed.iter().filter_map(|&index| self.slots.get_index(index as usize));
-        let records = slots.map(|(_, slot)| match slot.changed {
+        let slots = self.changed.iter().filter_map(|&index| self.slots.get(index as usize));
+        let records = slots.map(|slot| match slot.changed {
             Changed::No => 0,
             Changed::Partly => slot.contents.changes().max(1),
             Changed::Wholly => slot.contents.size(),
@@ -270,9 +265,9 @@ impl<C: Contents> Table<C> {
             }
         }
         for &index in &self.changed {
-            let Some((key, slot)) = self.slots.get_index_mut(index as usize) else { continue };
+            let Some(slot) = self.slots.get_mut(index as usize) else { continue };
             if let Some(out) = out.as_mut().filter(|_| slot.changed != Changed::No) {
-                out.select(slot.selected(key));
+                out.select(slot.selected());
                 match slot.changed {
                     Changed::Wholly if slot.stored => {
                         out.remove();
@@ -290,11 +285,11 @@ impl<C: Contents> Table<C> {
 
     /// Moves the sweep on, until `out` has `limit` changes or the lap ends.
     fn rewrite(&mut self, limit: usize, out: &mut RecordWriter) -> Result<(), CodecError> {
-        while let Some((key, slot)) = self.slots.get_index(self.sweep.next) {
+        while let Some(slot) = self.slots.get(self.sweep.next) {
             if out.changes >= limit {
                 return Ok(());
             }
-            out.select(slot.selected(key));
+            out.select(slot.selected());
             self.bookmark = slot.contents.write_from(self.bookmark.take(), limit, out)?;
             self.sweep.next += usize::from(self.bookmark.is_none());
         }
@@ -302,28 +297,37 @@ impl<C: Contents> Table<C> {
         Ok(())
     }
 
-    /// Applies one stored change during a restore.
-    #[inline]
-    pub(super) fn apply(&mut self, at: Selected<'_>, change: Change<'_>) -> Result<(), CodecError> {
-        use indexmap::map::Entry;
-        match (self.slots.entry(Key::from_encoded(at.key)), change) {
-            (Entry::Occupied(entry), Change::Remove) => _ = entry.swap_remove(),
-            (Entry::Vacant(_), Change::Remove) => {}
-            (Entry::Occupied(mut entry), change) => {
-                let slot = entry.get_mut();
-                slot.written = at.written;
-                C::apply(Some(&mut slot.contents), change)?;
-            }
-            (Entry::Vacant(entry), change) => {
-                if let Some(contents) = C::apply(None, change)? {
-                    let Selected { range, written, .. } = at;
-                    entry.insert(Slot {
-                        contents,
-                        range,
-                        changed: Changed::No,
-                        stored: true,
-                        written,
-                    });
+    /// Applies stored changes during a restore.
+    pub(super) fn apply(
+        &mut self,
+        changes: &mut Vec<(Selected<'_>, Change<'_>)>,
+    ) -> Result<(), CodecError> {
+        let keys: Vec<_> = changes.iter().map(|(at, _)| Key::from_encoded(at.key)).collect();
+        let hashes: Vec<_> = keys.iter().map(|key| self.scope.hasher.hash(key)).collect();
+        self.slots.warm(&hashes);
+        for (((at, change), key), hash) in changes.drain(..).zip(keys).zip(hashes) {
+            let Selected { range, written, .. } = at;
+            match (self.slots.find_stored(hash, &key), change) {
+                (Some(index), Change::Remove) => {
+                    _ = self.slots.swap_remove(index, &self.scope.hasher)
+                }
+                (None, Change::Remove) => {}
+                (Some(index), change) => {
+                    self.slots[index].written = written;
+                    C::apply(Some(&mut self.slots[index].contents), change)?;
+                }
+                (None, change) => {
+                    if let Some(contents) = C::apply(None, change)? {
+                        let slot = Slot {
+                            key,
+                            contents,
+                            range,
+                            changed: Changed::No,
+                            stored: true,
+                            written,
+                        };
+                        self.slots.push(hash, slot);
+                    }
                 }
             }
         }
@@ -332,7 +336,7 @@ impl<C: Contents> Table<C> {
 
     /// Ends a restore from `parts` stored parts.
     pub(super) fn restored(&mut self, parts: usize) {
-        self.size = self.slots.values().map(|slot| slot.contents.size()).sum();
+        self.size = self.slots.iter().map(|slot| slot.contents.size()).sum();
         self.sweep = Sweep::after(parts);
     }
 
@@ -343,7 +347,7 @@ impl<C: Contents> Table<C> {
 }
 
 impl<C> Slot<C> {
-    fn selected<'a>(&self, key: &'a Key) -> Selected<'a> {
-        Selected { key: key.encoded(), range: self.range, written: self.written }
+    fn selected(&self) -> Selected<'_> {
+        Selected { key: self.key.encoded(), range: self.range, written: self.written }
     }
 }

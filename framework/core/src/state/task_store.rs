@@ -16,6 +16,7 @@ use crate::checkpoint::{self, TableChanges, TableState, TaskState};
 use crate::codec::{self, CodecError};
 use crate::run::Wiring;
 use crate::topology::TaskId;
+use crate::tuple::key::KeyHash;
 use crate::{Blame, Error, Guarantee, KeyedMap, KeyedSet, Result};
 
 /// A table or a list, whatever its types.
@@ -29,6 +30,8 @@ trait Managed: Any {
     fn is_list(&self) -> bool {
         false
     }
+
+    fn warm(&self, _: &[KeyHash]) {}
 }
 
 impl<C: Contents> Managed for RefCell<Table<C>> {
@@ -39,6 +42,10 @@ impl<C: Contents> Managed for RefCell<Table<C>> {
 
     fn free_expired(&self) -> bool {
         self.borrow_mut().free_expired()
+    }
+
+    fn warm(&self, hashes: &[KeyHash]) {
+        self.borrow_mut().slots.warm(hashes);
     }
 }
 
@@ -73,7 +80,9 @@ pub(crate) struct TaskStore {
 impl TaskStore {
     pub(crate) fn new(id: TaskId, wiring: Arc<Wiring>) -> Self {
         let scope = Rc::new(Scope {
-            current: Cell::new(None),
+            current: Cell::new(KeyHash::NONE),
+            row: Cell::new(0),
+            hasher: wiring.key_hasher(),
             now: Cell::new(0),
             owned: checkpoint::owned_ranges(wiring.topology.component(id.component), id.index),
             checkpointed: wiring.topology.guarantee() == Guarantee::ExactlyOnce,
@@ -171,15 +180,8 @@ impl TaskStore {
         let (mut bytes, mut replayed) = (Vec::new(), 0);
         for part in &stored.parts {
             checkpoint::read_part(storage, part, &mut bytes)?;
-            let applied = records::replay(&bytes, |selected, change| {
-                replayed += 1;
-                if part.ranges.contains(&selected.range) {
-                    table.apply(selected, change)
-                } else {
-                    Ok(())
-                }
-            });
-            applied.map_err(|error| unfit(&storage.locate(&part.file), error))?;
+            let applied = records::replay(&bytes, &part.ranges, |changes| table.apply(changes));
+            replayed += applied.map_err(|error| unfit(&storage.locate(&part.file), error))?;
         }
         table.restored(stored.parts.len());
         // Runs too short to finish a lap of the sweep would otherwise pile up history for ever.
@@ -222,6 +224,13 @@ impl TaskStore {
                 .map_err(|error| error.context(format_args!("state `{name}` cannot be stored")))?;
         }
         Ok(snapshot)
+    }
+
+    /// Brings the state of these keys into the cache.
+    pub(crate) fn warm(&self, hashes: &[KeyHash]) {
+        if hashes.iter().any(|&hash| hash != KeyHash::NONE) {
+            self.managed.values().for_each(|managed| managed.warm(hashes));
+        }
     }
 
     /// Frees some expired keys, and returns whether any state expires.

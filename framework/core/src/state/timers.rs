@@ -48,7 +48,7 @@ impl Queue {
     /// The key as it was first spelled, since text and bytes are one key but two encodings.
     fn stored_key(&self, key: &impl Row) -> Option<SmallVec<[u8; 24]>> {
         let table = self.stored.0.table.borrow();
-        Some(table.slots.get_index(table.find(key)?)?.0.encoded().into())
+        Some(table.slots[table.find(key)?].key.encoded().into())
     }
 
     fn first(&self) -> Option<i64> {

@@ -194,8 +194,8 @@ impl<Kind: Receives> Declaration<'_, Kind> {
         self.subscribe(source, Grouping::PartialKey(names::owned(fields)))
     }
 
-    /// Sends each tuple to every task. Beside a fields grouping, such a tuple may read, change and
-    /// remove the task's keyed state, but not add a key.
+    /// Sends each tuple to every task. Beside a fields grouping, such a tuple may use the keys
+    /// that the task owns.
     pub fn all(self, source: impl Into<StreamId>) -> Self {
         self.subscribe(source, Grouping::All)
     }

@@ -96,7 +96,7 @@ macro_rules! from_value {
         impl<'a> FromValue<'a> for $target {
             const EXPECTED: &'static str = $expected;
 
-            #[inline]
+            #[inline(always)]
             fn from_value(value: ValueRef<'a>) -> Option<Self> {
                 #[allow(unreachable_patterns)]
                 match value {

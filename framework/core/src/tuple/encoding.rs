@@ -27,12 +27,16 @@ pub(super) const MAP: u8 = 11;
 const MAX_PREFIX: usize = 9;
 
 /// Room enough to encode `values`. Nesting past the limit counts as over [`MAX_TUPLE_BYTES`].
-#[inline]
+#[inline(always)]
 pub(crate) fn room_for(values: &[ValueRef<'_>]) -> usize {
-    values.iter().map(|value| room_for_value(value, MAX_NESTING)).sum()
+    let mut room = 0;
+    for value in values {
+        room += room_for_value(value, MAX_NESTING);
+    }
+    room
 }
 
-#[inline]
+#[inline(always)]
 fn room_for_value(value: &ValueRef<'_>, levels_left: usize) -> usize {
     MAX_PREFIX
         + match value {
@@ -60,12 +64,21 @@ fn room_for_items(value: &ValueRef<'_>, levels_left: usize) -> usize {
 
 /// Appends `values` to `out`.
 pub(crate) fn append(values: &[ValueRef<'_>], out: &mut Vec<u8>) {
-    let start = out.len();
-    out.resize(start + room_for(values), 0);
-    let mut writer = Writer(&mut out[start..]);
+    let end = write_at(out.len(), values, out);
+    out.truncate(end);
+}
+
+/// Writes `values` from `start` on, lengthening `buffer` if need be, and returns where they end.
+#[inline(always)]
+pub(crate) fn write_at(start: usize, values: &[ValueRef<'_>], buffer: &mut Vec<u8>) -> usize {
+    let needed = start + room_for(values);
+    if buffer.len() < needed {
+        buffer.resize(needed, 0);
+    }
+    let mut writer = Writer(&mut buffer[start..]);
     writer.values(values);
     let unused = writer.0.len();
-    out.truncate(out.len() - unused);
+    buffer.len() - unused
 }
 
 /// Fills a buffer from the front. The caller has made room.
@@ -116,8 +129,23 @@ impl Writer<'_> {
             Ok(length) => self.put(&[short_tag, length]),
             Err(_) => self.tagged(long_tag, &(bytes.len() as u32).to_le_bytes()),
         }
-        self.put(bytes);
+        let (place, rest) = std::mem::take(&mut self.0).split_at_mut(bytes.len());
+        self.0 = rest;
+        // Short payloads are the rule, and a call of `memcpy` costs more than they do.
+        match bytes.len() {
+            4..=8 => copy_ends::<4>(bytes, place),
+            9..=16 => copy_ends::<8>(bytes, place),
+            _ => place.copy_from_slice(bytes),
+        }
     }
+}
+
+/// Copies the first and the last `N` bytes.
+#[inline(always)]
+fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+    let last = from.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[last..].copy_from_slice(&from[last..]);
 }
 
 /// Takes and returns the buffer by value, which keeps the caller's cursor in registers.
@@ -182,6 +210,28 @@ pub(crate) fn take_value<'a>(
         MAP => ValueRef::Map(MapRef(Items::Encoded(take_long(bytes)?))),
         _ => return None,
     })
+}
+
+/// Takes text or bytes with exactly this content from the front of `bytes`.
+#[inline(always)]
+pub(super) fn take_string(bytes: &mut &[u8], content: &[u8]) -> Option<()> {
+    let payload = match take(bytes)? {
+        [SHORT_TEXT | SHORT_BYTES] => take_short(bytes)?,
+        [TEXT | BYTES] => take_long(bytes)?,
+        _ => return None,
+    };
+    let is_same = payload.len() == content.len()
+        && match content.len() {
+            4..=8 => same_ends::<4>(payload, content),
+            9..=16 => same_ends::<8>(payload, content),
+            _ => payload == content,
+        };
+    is_same.then_some(())
+}
+
+#[inline(always)]
+fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+    left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()
 }
 
 /// Steps over one value that came from outside. `None` when it is malformed or nested too deep.

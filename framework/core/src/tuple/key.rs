@@ -6,10 +6,12 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
+use foldhash::SharedSeed;
+use foldhash::fast::FoldHasher;
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::encoding::{self, Values, take_value};
+use super::encoding::{self, Values, take_string, take_value};
 use super::{FromValue, Row, ValueList, ValueRef};
 use crate::{Error, Result};
 
@@ -69,20 +71,11 @@ pub(crate) fn ranges_of(task: usize, tasks: usize) -> Range<u16> {
     first(task)..first(task + 1)
 }
 
-#[inline(always)]
+#[inline(never)]
 fn same(left: &ValueRef<'_>, right: &ValueRef<'_>) -> bool {
     match (*left, *right) {
-        (ValueRef::Bytes(left), ValueRef::Text(right)) => left == right.as_bytes(),
-        (ValueRef::Bytes(left), ValueRef::Bytes(right)) => left == right,
-        (ValueRef::Int(left), ValueRef::Int(right)) => left == right,
-        _ => same_rare(left, right),
-    }
-}
-
-#[inline(never)]
-fn same_rare(left: &ValueRef<'_>, right: &ValueRef<'_>) -> bool {
-    match (*left, *right) {
-        (ValueRef::Text(left), _) => same(&ValueRef::Bytes(left.as_bytes()), right),
+        (ValueRef::Text(text), ValueRef::Bytes(bytes))
+        | (ValueRef::Bytes(bytes), ValueRef::Text(text)) => text.as_bytes() == bytes,
         (ValueRef::Float(left), ValueRef::Float(right)) => {
             canonical_bits(left) == canonical_bits(right)
         }
@@ -105,6 +98,66 @@ fn hash_in_memory(value: &ValueRef<'_>, hasher: &mut impl Hasher) {
         ValueRef::Bytes(bytes) => hasher.write(bytes),
         ValueRef::Int(number) => hasher.write_i64(number),
         _ => hasher.write_u64(stable_hash_of_rare(0, value)),
+    }
+}
+
+/// A key's hash for the tables in memory. A row of a fields grouping carries it, so that its
+/// receiver can fetch the key's state ahead. No key has [`KeyHash::NONE`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct KeyHash(pub(crate) u32);
+
+impl KeyHash {
+    pub(crate) const NONE: Self = Self(0);
+
+    /// As 64 bits, of which a hash table uses the lowest and the highest.
+    #[inline(always)]
+    pub(crate) fn spread(self) -> u64 {
+        u64::from(self.0).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+}
+
+/// Makes [`KeyHash`]es. Unlike the stable hash it has a secret seed, so input cannot be made to collide.
+#[derive(Clone)]
+pub(crate) struct KeyHasher(u64, SharedSeed);
+
+impl KeyHasher {
+    pub(crate) fn new(seed: u64) -> Self {
+        Self(seed, SharedSeed::from_u64(seed))
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(&self) -> Hashing<'_> {
+        Hashing(FoldHasher::with_seed(self.0, &self.1))
+    }
+
+    pub(crate) fn hash_values<'a, 'v: 'a>(
+        &self,
+        values: impl IntoIterator<Item = &'a ValueRef<'v>>,
+    ) -> KeyHash {
+        let mut hashing = self.start();
+        values.into_iter().for_each(|value| hashing.add(value));
+        hashing.finish()
+    }
+
+    pub(crate) fn hash(&self, key: &Key) -> KeyHash {
+        let mut hashing = self.start();
+        key.hash(&mut hashing.0);
+        hashing.finish()
+    }
+}
+
+/// A [`KeyHash`] in the making.
+pub(crate) struct Hashing<'a>(FoldHasher<'a>);
+
+impl Hashing<'_> {
+    #[inline(always)]
+    pub(crate) fn add(&mut self, value: &ValueRef<'_>) {
+        hash_in_memory(value, &mut self.0);
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(self) -> KeyHash {
+        KeyHash((self.0.finish() as u32).max(1))
     }
 }
 
@@ -172,8 +225,7 @@ impl Hash for Key {
 
 impl PartialEq for Key {
     fn eq(&self, other: &Self) -> bool {
-        use indexmap::Equivalent;
-        self.0 == other.0 || self.with_values(|values| BorrowedKey(values).equivalent(other))
+        self.0 == other.0 || self.with_values(|values| BorrowedKey(values).matches(other))
     }
 }
 
@@ -198,11 +250,27 @@ impl Hash for BorrowedKey<'_> {
 impl indexmap::Equivalent<Key> for BorrowedKey<'_> {
     #[inline(always)]
     fn equivalent(&self, key: &Key) -> bool {
+        self.matches(key)
+    }
+}
+
+impl BorrowedKey<'_> {
+    #[inline(always)]
+    pub(crate) fn matches(&self, key: &Key) -> bool {
         let mut stored = &*key.0;
-        self.0.iter().all(|value| {
-            take_value(&mut stored, |text| Some(ValueRef::Bytes(text)))
-                .is_some_and(|stored| same(&stored, value))
-        }) && stored.is_empty()
+        for value in self.0 {
+            let mut next = || take_value(&mut stored, |text| Some(ValueRef::Bytes(text)));
+            let is_same = match *value {
+                ValueRef::Text(text) => take_string(&mut stored, text.as_bytes()).is_some(),
+                ValueRef::Bytes(bytes) => take_string(&mut stored, bytes).is_some(),
+                ValueRef::Int(number) => matches!(next(), Some(ValueRef::Int(it)) if it == number),
+                rare => next().is_some_and(|stored| same(&stored, &rare)),
+            };
+            if !is_same {
+                return false;
+            }
+        }
+        stored.is_empty()
     }
 }
 

@@ -72,8 +72,8 @@ impl<'a> Tuple<'a> {
     #[inline(always)]
     pub fn get<T: FromValue<'a>>(&self, field: impl Field) -> Result<T> {
         let index = field.index_in(self.schema)?;
-        let value = self.values[index];
-        T::from_value(value).ok_or_else(|| self.schema.wrong_type(index, value, T::EXPECTED))
+        let value = &self.values[index];
+        T::from_value(*value).ok_or_else(|| self.schema.wrong_type(index, value, T::EXPECTED))
     }
 
     /// Reads the tuple as a serde struct (by field name) or as a Rust tuple (by position).
@@ -141,7 +141,7 @@ impl OwnedTuple {
     pub fn get<'a, T: FromValue<'a>>(&'a self, field: impl Field) -> Result<T> {
         let index = field.index_in(&self.schema)?;
         let value = self.values[index].as_ref();
-        T::from_value(value).ok_or_else(|| self.schema.wrong_type(index, value, T::EXPECTED))
+        T::from_value(value).ok_or_else(|| self.schema.wrong_type(index, &value, T::EXPECTED))
     }
 
     /// See [`Tuple::parse`].

@@ -50,7 +50,7 @@ impl Schema {
     }
 
     #[cold]
-    pub(super) fn wrong_type(&self, index: usize, value: ValueRef<'_>, expected: &str) -> Error {
+    pub(super) fn wrong_type(&self, index: usize, value: &ValueRef<'_>, expected: &str) -> Error {
         let (field, found) = (&self.fields[index], value.type_name());
         Error::reject(format_args!("field `{field}` is {found}, not {expected}"))
     }
