@@ -12,11 +12,11 @@ use super::position::{Inode, Version};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 
-/// A look costs some microseconds for each file. This much rest for each keeps it under 1% of a core.
-const REST_PER_FILE: Duration = Duration::from_millis(2);
+/// A look costs up to 20 µs for each file. This much rest for each keeps it under 1% of a core.
+const REST_PER_FILE: Duration = Duration::from_millis(4);
 
 /// How many times sooner a look may come when there is a sign of change.
-const HURRY: u32 = 20;
+const HURRY: u32 = 40;
 
 #[derive(Default)]
 pub(super) struct Watch {

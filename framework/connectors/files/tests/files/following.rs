@@ -146,7 +146,7 @@ fn a_spool_folder_takes_few_descriptors_and_its_deleted_files_are_forgotten() {
     let progress = spout.progress();
     let mut running = job.follow(spout);
     folder.append(&name(0), text(2000..2001));
-    pass(&mut running, 5000);
+    pass(&mut running, 10_000);
     assert_eq!(job.sorted_lines(), numbered(0..2001));
     assert_eq!(progress.bytes_read(), 20_010);
     if cfg!(target_os = "linux") {
