@@ -5,14 +5,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{generate, report, run, state, terminal};
+use crate::{cluster, generate, report, run, state, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
   pampero generate user-actions --lines 1000000 --output logs
   pampero run log-pipeline --input logs --out out
   pampero report --store sqlite:out/results.db --out hours.xlsx --every hour
-  pampero state out";
+  pampero state out
+  pampero dev-cluster --dir dev
+  pampero submit log-pipeline --input logs --out out --cluster dev/cluster.toml --workers 3";
 
 /// Storm-style stream processing, with exact results after any crash
 #[derive(Parser)]
@@ -22,10 +24,12 @@ enum Command {
     Report(report::Args),
     Generate(generate::Args),
     State(state::Args),
+    #[command(flatten)]
+    Cluster(cluster::Command),
 }
 
 impl Command {
-    fn execute(self) -> Result<(), Box<dyn Error>> {
+    fn execute(self) -> Result<ExitCode, Box<dyn Error>> {
         match self {
             Self::Run(args) => run::run(args)?,
             Self::Report(args) => {
@@ -38,17 +42,24 @@ impl Command {
                 }
             }
             Self::State(args) => state::run(&args)?,
+            Self::Cluster(command) => return command.execute(),
         }
-        Ok(())
+        Ok(ExitCode::SUCCESS)
     }
 }
 
 /// Runs the command in this process's arguments. A failure is one line on standard error.
 pub fn main() -> ExitCode {
+    if let Some(code) = pampero::cluster::serve_launch(cluster::shipped_job) {
+        return code;
+    }
     let command = Command::parse();
-    terminal::show_warnings();
+    // Daemons set up a fuller log.
+    if !matches!(command, Command::Cluster(_)) {
+        terminal::show_warnings();
+    }
     match command.execute() {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             terminal::note(format_args!("error: {error}"));
             ExitCode::FAILURE

@@ -3,6 +3,7 @@
 //! A [`job::Job`] turns arguments into one of the `shipped` topologies, and [`run`] runs it here.
 
 pub mod cli;
+mod cluster;
 pub mod generate;
 pub mod job;
 pub mod report;

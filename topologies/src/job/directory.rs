@@ -14,7 +14,15 @@ pub struct Directory {
     state: PathBuf,
     record: Record,
     was_unused: bool,
-    _lock: File,
+    _lock: Option<File>,
+}
+
+/// What DIR holds, when it fits a job.
+struct Findings {
+    record: Record,
+    was_unused: bool,
+    /// State from a first command that was wrong.
+    discarded: Option<StateInfo>,
 }
 
 impl Directory {
@@ -24,8 +32,7 @@ impl Directory {
     ///
     /// If DIR is in use, cannot be written or was made with other settings, or the store is refused.
     pub fn prepare(job: &Job) -> Result<Self, JobError> {
-        let (dir, state) = (&job.args.out, job.state());
-        let storage = LocalStorage::new(&state);
+        let (dir, storage) = (&job.args.out, LocalStorage::new(job.state()));
         // The state's own lock ends with the topology, and this one covers the report too.
         let lock = fs::create_dir_all(dir).and_then(|()| File::open(dir)).and_then(|folder| {
             folder.try_lock()?;
@@ -36,8 +43,33 @@ impl Directory {
             io::ErrorKind::AlreadyExists => JobError::at(dir)(io::ErrorKind::NotADirectory.into()),
             _ => JobError::at(dir)(cause),
         })?;
+        Ok(Self { _lock: Some(lock), ..Self::prepare_unlocked(job)? })
+    }
 
-        let (record, stored) = (Record::of(job)?, StateInfo::read(&storage)?);
+    /// The same on a cluster, whose workers share the state's lock.
+    pub(crate) fn prepare_unlocked(job: &Job) -> Result<Self, JobError> {
+        let (Findings { record, was_unused, discarded }, state) =
+            (Self::examine(job)?, job.state());
+        if let Some(lines) = job.lines() {
+            fs::create_dir_all(lines).map_err(JobError::at(lines))?;
+        }
+        // The corrected command after a wrong first one starts afresh.
+        if let Some(stored) = discarded {
+            sql::discard_empty_tables(&job.setup.store, &stored).map_err(JobError::Store)?;
+            fs::remove_dir_all(&state).map_err(JobError::at(&state))?;
+        }
+        record.write(&state)?;
+        Ok(Self { state, record, was_unused, _lock: None })
+    }
+
+    /// Whether DIR and the store would be refused. It changes nothing.
+    pub(crate) fn check(job: &Job) -> Result<(), JobError> {
+        Self::examine(job).map(drop)
+    }
+
+    fn examine(job: &Job) -> Result<Findings, JobError> {
+        let (dir, state) = (&job.args.out, job.state());
+        let (record, stored) = (Record::of(job)?, StateInfo::read(&LocalStorage::new(&state))?);
         let (mut was_unused, mut is_changed) = (true, false);
         if let Some(stored) = &stored {
             let recorded = Record::read(&state)?;
@@ -56,17 +88,7 @@ impl Directory {
             return Err(JobError::UnknownState(name.clone()));
         }
         job.tables().iter().try_for_each(|table| table.check(resumed)).map_err(JobError::Store)?;
-
-        if let Some(lines) = job.lines() {
-            fs::create_dir_all(lines).map_err(JobError::at(lines))?;
-        }
-        // The corrected command after a wrong first one starts afresh.
-        if let Some(stored) = stored.filter(|_| is_changed) {
-            sql::discard_empty_tables(&job.setup.store, &stored).map_err(JobError::Store)?;
-            fs::remove_dir_all(&state).map_err(JobError::at(&state))?;
-        }
-        record.write(&state)?;
-        Ok(Self { state, record, was_unused, _lock: lock })
+        Ok(Findings { record, was_unused, discarded: stored.filter(|_| is_changed) })
     }
 
     /// Notes that the run has ended without using or filtering a line. If no earlier one did either,

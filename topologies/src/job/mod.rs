@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 pub use args::{Args, Existing, Name};
 pub use directory::Directory;
 pub use error::JobError;
-use pampero::files::{DeadLetterFiles, FileSink, FileSpout, Progress};
+use pampero::files::{DeadLetterFiles, FileSpout, Progress};
 use pampero::formats::ActionSet;
 use pampero::sql::{self, SqlTable, StoreUrl};
 use pampero::{Guarantee, Topology};
@@ -65,7 +65,7 @@ impl Job {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let setup = Setup {
             parallelism: args.parallelism.map_or(cores.min(args::MAX_PARALLELISM), usize::from),
-            output: FileSink::new(lines.as_ref().unwrap_or(&args.out)),
+            output: lines.as_ref().unwrap_or(&args.out).clone(),
             store,
             existing: match args.existing {
                 None => sql::Existing::Refuse,
@@ -128,6 +128,11 @@ impl Job {
     /// The arguments as given.
     pub fn args(&self) -> &Args {
         &self.args
+    }
+
+    /// The tasks of each step.
+    pub fn parallelism(&self) -> usize {
+        self.setup.parallelism
     }
 
     /// How much of the input this process has read.

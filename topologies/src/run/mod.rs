@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use pampero::{LocalCluster, Summary};
 use signals::StopSignals;
-use summary::Lines;
+pub(crate) use summary::Lines;
 
 use crate::job::{self, Directory, Job, JobError};
 use crate::report::{self, ReportError};
@@ -72,27 +72,39 @@ pub fn run(args: Args) -> Result<(), RunError> {
     let mut directory = Directory::prepare(&job)?;
     let summary = run_topology(&job, signals)?;
 
-    let lines = Lines::of(&summary);
-    if lines.used + lines.filtered == 0 {
-        directory.note_no_line_taken()?;
-    }
-    let outcome = match (summary.reasons().first(), job.store()) {
-        (Some((reason, _)), _) if lines.rejected == lines.read => {
-            Err(RunError::AllRejected((*reason).to_owned()))
-        }
-        (_, Some(store)) => report::remove_drafts(&job.args().out)
-            .and_then(|()| report::write(store, &job.report(), &report::Options::default()))
-            .map_err(RunError::from),
-        (_, None) => Ok(()),
-    };
+    let outcome = conclude(&job, &mut directory, &summary);
     let text = summary::text(&job, &summary, began.elapsed(), outcome.is_ok());
     if args.json {
         terminal::note(text);
-        terminal::print(lines.json())?;
+        terminal::print(Lines::of(&summary).json())?;
     } else {
         terminal::print(text)?;
     }
     outcome
+}
+
+/// What follows a job's topology, here or on a cluster.
+pub(crate) fn conclude(
+    job: &Job,
+    directory: &mut Directory,
+    summary: &Summary,
+) -> Result<(), RunError> {
+    let lines = Lines::of(summary);
+    if lines.used + lines.filtered == 0 {
+        directory.note_no_line_taken()?;
+    }
+    match summary.reasons().first() {
+        Some((reason, _)) if lines.rejected == lines.read => {
+            Err(RunError::AllRejected((*reason).to_owned()))
+        }
+        _ => write_report(job),
+    }
+}
+
+pub(crate) fn write_report(job: &Job) -> Result<(), RunError> {
+    let Some(store) = job.store() else { return Ok(()) };
+    report::remove_drafts(&job.args().out)?;
+    Ok(report::write(store, &job.report(), &report::Options::default())?)
 }
 
 fn run_topology(job: &Job, signals: StopSignals) -> Result<Summary, RunError> {

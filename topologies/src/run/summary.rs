@@ -10,7 +10,8 @@ use crate::job::Job;
 use crate::shipped::{FILTERED, LINES, USED};
 
 /// What became of this run's lines: `read = used + filtered + rejected`.
-pub(super) struct Lines {
+#[derive(serde::Serialize)]
+pub(crate) struct Lines {
     pub(super) read: u64,
     pub(super) used: u64,
     pub(super) filtered: u64,
@@ -18,7 +19,7 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    pub(super) fn of(summary: &Summary) -> Self {
+    pub(crate) fn of(summary: &Summary) -> Self {
         let spout = summary.of(LINES);
         Self {
             read: spout.emitted + spout.rejected,

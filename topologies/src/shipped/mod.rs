@@ -4,10 +4,12 @@ pub(crate) mod access;
 pub(crate) mod actions;
 mod retention;
 
+use std::path::PathBuf;
+
 use pampero::files::FileSink;
 use pampero::formats::{DayRule, ParseError, Zone};
 use pampero::sql::{Existing, SqlTable, StoreUrl};
-use pampero::{Counter, Error, Result, Task, TopologyBuilder};
+use pampero::{Counter, Error, Result, StreamId, Task, TopologyBuilder};
 pub(crate) use retention::KeepDays;
 
 /// The spout that the caller declares.
@@ -22,7 +24,7 @@ pub(crate) const FILTERED: &str = "filtered";
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) parallelism: usize,
-    pub(crate) output: FileSink,
+    pub(crate) output: PathBuf,
     pub(crate) store: StoreUrl,
     pub(crate) existing: Existing,
     pub(crate) zone: Option<Zone>,
@@ -48,7 +50,23 @@ impl Setup {
     /// Writes the parser's stream `name` to files, on the parser's own threads.
     fn write_lines(&self, topology: &mut TopologyBuilder, name: &str, files: FileSink) {
         let sink = topology.sink(name, move |task| files.open(task));
-        sink.parallelism(self.readers()).local_or_shuffle((PARSE, name));
+        sink.parallelism(self.readers()).local_or_shuffle((PARSE, name)).uses_path(&self.output);
+    }
+
+    /// Writes a stream to a table. SQLite's locks do not hold across hosts, so a cluster keeps to one.
+    fn write_totals(
+        &self,
+        topology: &mut TopologyBuilder,
+        name: &str,
+        table: SqlTable,
+        totals: impl Into<StreamId>,
+    ) {
+        let StoreUrl::Sqlite(file) = &self.store;
+        topology
+            .sink(name, move |task| table.open(task))
+            .global(totals)
+            .uses_path(file)
+            .on_one_host();
     }
 }
 

@@ -18,6 +18,7 @@ use clients::Clients;
 use days::Days;
 use figures::Figures;
 use pampero::TopologyBuilder;
+use pampero::files::FileSink;
 use pampero::formats::Day;
 use pampero::sql::{Column, SqlTable};
 use parse::Parse;
@@ -59,7 +60,7 @@ pub(crate) fn declare(topology: &mut TopologyBuilder, setup: &Setup, skipped_fol
         .emits_on(EXPIRY, EXPIRY_FIELDS)
         .parallelism(setup.readers())
         .local_or_shuffle(LINES);
-    let by_day = setup.output.clone().partition_by(|input, folder| {
+    let by_day = FileSink::new(&setup.output).partition_by(|input, folder| {
         folder.push_str("logdate=");
         folder.extend(Day::from_number(input.get("day")?).compact().map(char::from));
         Ok(())
@@ -82,6 +83,6 @@ pub(crate) fn declare(topology: &mut TopologyBuilder, setup: &Setup, skipped_fol
         .fields("clients", ["day"])
         .fields(("clients", TOP), ["day"])
         .all(Expiry::stream());
-    topology.sink(DAILY, move |task| daily.open(task)).global("days");
-    topology.sink(TOP, move |task| top.open(task)).global(("days", TOP));
+    setup.write_totals(topology, DAILY, daily, "days");
+    setup.write_totals(topology, TOP, top, ("days", TOP));
 }

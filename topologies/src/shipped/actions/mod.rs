@@ -10,6 +10,7 @@ mod parse;
 
 use count::Count;
 use pampero::TopologyBuilder;
+use pampero::files::FileSink;
 use pampero::formats::ActionSet;
 use pampero::sql::{Column, SqlTable};
 use parse::Parse;
@@ -43,7 +44,7 @@ pub(crate) fn parse(topology: &mut TopologyBuilder, setup: &Setup, wanted: &Acti
 }
 
 pub(crate) fn filter(topology: &mut TopologyBuilder, setup: &Setup) {
-    setup.write_lines(topology, FILTERED, setup.output.clone());
+    setup.write_lines(topology, FILTERED, FileSink::new(&setup.output));
 }
 
 pub(crate) fn count(topology: &mut TopologyBuilder, setup: &Setup) {
@@ -54,5 +55,5 @@ pub(crate) fn count(topology: &mut TopologyBuilder, setup: &Setup) {
         .parallelism(setup.parallelism)
         .fields(PARSE, ["day", "action"])
         .all(Expiry::stream());
-    topology.sink(STORE, move |task| written.open(task)).global("count");
+    setup.write_totals(topology, STORE, written, "count");
 }

@@ -1,0 +1,74 @@
+//! What every process of a cluster runs on: one thread of events, its log, and its signals.
+
+use std::io;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::error::{Error, Result};
+
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A thread may be blocked for as long as some other process lives.
+    runtime.shutdown_background();
+    result
+}
+
+/// Does work that may block, such as syncing a file, without holding up sessions and pulses.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::failed)?
+}
+
+/// Logs to standard error, unless the program has set up its own log.
+pub(crate) fn start_log() {
+    let levels = Targets::new().with_default(Level::INFO).with_target("zookeeper_client", None);
+    let lines = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).finish();
+    _ = lines.with(levels).try_init();
+}
+
+/// Catches SIGTERM and Ctrl-C from now on. The future ends at the first.
+pub(crate) fn termination() -> Result<impl Future<Output = ()>> {
+    let (mut term, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = term.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// How long a daemon lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    /// Until SIGTERM or Ctrl-C. A supervisor's workers run on.
+    Service,
+    /// Also until its standard input closes, as it does when the process that started it ends in any
+    /// way. A supervisor's workers then end too.
+    Tethered,
+}
+
+impl Lifetime {
+    /// Never ends, unless the daemon is tethered and its standard input closes.
+    pub(crate) async fn cut(self) {
+        match self {
+            Self::Service => std::future::pending().await,
+            Self::Tethered => {
+                _ = blocking(|| Ok(io::copy(&mut io::stdin(), &mut io::sink())?)).await
+            }
+        }
+    }
+}
+
+/// Sleeps until a deadline, or for ever when there is none.
+pub(crate) async fn sleep_until(deadline: Option<std::time::Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => std::future::pending().await,
+    }
+}

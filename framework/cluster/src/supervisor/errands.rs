@@ -1,0 +1,109 @@
+//! What a supervisor does for nimbus, and what it fetches from there.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use pampero_core::distributed::{copy_state, purge_state};
+use pampero_core::{LocalStorage, StateError, Storage};
+
+use super::Supervisor;
+use super::work_folder::WorkFolder;
+use crate::error::{Context, Error, Result};
+use crate::launch::{Inspection, Launch, Order};
+use crate::programs::ProgramId;
+use crate::request::{Errand, Request, Trial};
+use crate::rpc::{self, Connection, in_time, reply};
+use crate::runtime::blocking;
+
+const NIMBUS_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Supervisor {
+    /// A path may be on a network file system that hangs, so none is touched on the event loop.
+    pub(super) async fn run_errand(&self, errand: Errand) -> Result<serde_json::Value> {
+        match errand {
+            Errand::Look(paths) => blocking(move || reply(paths.view())).await,
+            Errand::Mark(paths, name) => blocking(move || reply(paths.mark(&name)?)).await,
+            Errand::FindMarks(paths, name) => {
+                blocking(move || reply(paths.finds_marks(&name))).await
+            }
+            Errand::RemoveMarks(paths, name) => {
+                blocking(move || reply(paths.remove_marks(&name))).await
+            }
+            Errand::CheckUnused { state } => blocking(move || reply(check_unused(&state)?)).await,
+            Errand::CopyState { from, to } => blocking(move || reply(copy(&from, &to)?)).await,
+            Errand::Purge { state } => blocking(move || reply(purge(&state)?)).await,
+            Errand::Inspect(trial) => reply(self.inspect(trial).await?),
+            Errand::Pulse(id) => reply(WorkFolder::of(self.folder(), &id).pulse()?),
+        }
+    }
+
+    async fn inspect(&self, trial: Trial) -> Result<Inspection> {
+        let Trial { program, arguments, working_dir, parallelism, check } = trial;
+        let launch = Launch { arguments, parallelism, order: Order::Inspect(Some(check)) };
+        launch.inspect(&self.fetch_program(&program).await?, &self.working_dir(&working_dir)).await
+    }
+
+    /// The path of a program here, once it has been fetched and checked against its hash.
+    pub(super) async fn fetch_program(&self, id: &ProgramId) -> Result<PathBuf> {
+        if !self.programs.has(id)? {
+            let _turn = self.fetching.lock().await;
+            if !self.programs.has(id)? {
+                let ((), mut rest) = self.ask_nimbus(&Request::Program(id.clone())).await?;
+                self.programs.receive(id, &mut rest).await?;
+            }
+        }
+        let path = self.folder().join(id.path());
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o700))?;
+        // The time of its last use, which keeps it from being cleaned up.
+        File::open(&path)?.set_modified(SystemTime::now())?;
+        Ok(path)
+    }
+
+    pub(super) async fn fetch_arguments(&self, deployment: &str) -> Result<Vec<String>> {
+        Ok(self.ask_nimbus(&Request::Arguments { deployment: deployment.to_owned() }).await?.0)
+    }
+
+    async fn ask_nimbus<T: serde::de::DeserializeOwned>(
+        &self,
+        request: &Request,
+    ) -> Result<(T, Connection)> {
+        let leader = self.leader.borrow().clone();
+        let asked = in_time(NIMBUS_PATIENCE, async {
+            let leader = leader.ok_or_else(|| Error::unavailable("none leads"))?;
+            let mut connection =
+                Connection::open(&leader.address, rpc::NIMBUS, &self.credentials).await?;
+            connection.send(request).await?;
+            Ok((connection.answer().await?, connection))
+        });
+        asked.await.context("cannot fetch the program from nimbus")
+    }
+}
+
+/// Taking the lock would make the folder, so one that is missing is left alone.
+fn check_unused(state: &Path) -> Result<()> {
+    match state.exists().then(|| LocalStorage::new(state).lock()) {
+        Some(Err(error)) if error.kind() == std::io::ErrorKind::WouldBlock => {
+            Err(StateError::InUse(state.display().to_string()).into())
+        }
+        locked => Ok(locked.transpose().map(drop)?),
+    }
+}
+
+/// A program may keep JSON files beside its checkpoints that say what they mean. Those are copied too.
+fn copy(from: &Path, to: &Path) -> Result<u64> {
+    let source = LocalStorage::new(from);
+    let checkpoint = copy_state(&source, &LocalStorage::new(to))?;
+    for entry in source.list("")?.iter().filter(|entry| entry.name.ends_with(".json")) {
+        let copy = to.join(&entry.name);
+        fs::copy(from.join(&entry.name), &copy)
+            .and_then(|_| File::open(&copy)?.sync_all())
+            .context(copy.display())?;
+    }
+    Ok(checkpoint)
+}
+
+fn purge(state: &Path) -> Result<()> {
+    if state.exists() { Ok(purge_state(&LocalStorage::new(state))?) } else { Ok(()) }
+}
