@@ -2,21 +2,18 @@
 
 use std::io::Read;
 use std::path::{self, Path};
-use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use crate::call::call_leader;
 use crate::entry::one_state_dir;
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Context, Error, Result};
 use crate::launch::{self, Launch, MARK, Order};
 use crate::name::check_name;
 use crate::paths::Paths;
-use crate::programs::{MAX_PROGRAM_BYTES, PIECE_BYTES, ProgramId};
-use crate::records::LeaderRecord;
+use crate::programs::{MAX_PROGRAM_BYTES, ProgramId};
 use crate::request::{Change, Request, Submission};
-use crate::rpc::{self, Connection};
 use crate::security::Credentials;
-use crate::zookeeper::{LEADER, Mirror, Session};
 use crate::{
     Config, Description, Program, Rebalance, Savepoint, State, SubmitOptions, Submitted,
     SupervisorDescription, Update, runtime,
@@ -26,8 +23,8 @@ use crate::{
 /// It needs no async runtime, and works inside one.
 ///
 /// # Errors
-/// Every call fails with [`ErrorKind::Denied`] for a wrong credential, and with
-/// [`ErrorKind::Unavailable`] when no nimbus has led for two session time-outs.
+/// Every call fails with [`Denied`](crate::ErrorKind::Denied) for a wrong credential, and with
+/// [`Unavailable`](crate::ErrorKind::Unavailable) when no nimbus has led for two session time-outs.
 ///
 /// # Examples
 /// ```no_run
@@ -172,65 +169,8 @@ impl Client {
         request: &Request,
         program: Option<&[u8]>,
     ) -> Result<T> {
-        on_own_thread(async || {
-            loop {
-                let mut nimbus = self.connect().await?;
-                let exchange = async {
-                    nimbus.send(request).await?;
-                    if let Some(program) = program {
-                        match nimbus.receive().await? {
-                            Ok(true) => upload(program, &mut nimbus).await?,
-                            Ok(false) => {}
-                            Err(refusal) => return Ok(Err(refusal)),
-                        }
-                    }
-                    nimbus.receive::<Result<T>>().await
-                };
-                match exchange.await {
-                    Err(lost) if lost.kind() != ErrorKind::Unavailable => return Err(lost),
-                    Err(_) if request.is_repeatable() => {}
-                    Err(lost) => {
-                        return Err(lost).context("nimbus did not answer, and may have done it");
-                    }
-                    Ok(answer) => return answer,
-                }
-            }
-        })
+        on_own_thread(async || call_leader(&self.config, &self.credentials, request, program).await)
     }
-
-    /// Connects to the leader, waiting out a change of leaders.
-    async fn connect(&self) -> Result<Connection> {
-        let session = Session::new((&self.config).into(), self.credentials.zookeeper());
-        let deadline = Instant::now() + 2 * self.config.session_timeout() + Duration::from_secs(1);
-        let mut mirror = Mirror::new(&session);
-        let connected = loop {
-            let attempt = async {
-                let leader: Option<LeaderRecord> = mirror.link().await?.record(LEADER).await?;
-                let leader = leader.ok_or_else(|| Error::unavailable("no nimbus is running"))?;
-                Connection::open(&leader.address, rpc::NIMBUS, &self.credentials)
-                    .await
-                    .context("nimbus")
-            };
-            match attempt.await {
-                Err(error)
-                    if error.kind() == ErrorKind::Unavailable && Instant::now() < deadline =>
-                {
-                    tokio::time::sleep(Duration::from_millis(50)).await;
-                }
-                connected => break connected,
-            }
-        };
-        drop(mirror);
-        session.close().await;
-        connected
-    }
-}
-
-async fn upload(program: &[u8], nimbus: &mut Connection) -> Result<()> {
-    for piece in program.chunks(PIECE_BYTES) {
-        nimbus.write(piece).await?;
-    }
-    Ok(())
 }
 
 fn read_program(executable: &Path) -> Result<(ProgramId, Vec<u8>)> {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::{Description, Savepoint, Submitted};
+use crate::{Description, Savepoint, State, Submitted};
 
 /// Rows under a heading, in columns as wide as their contents.
 pub fn table<const N: usize>(
@@ -29,7 +29,12 @@ impl Description {
     /// Its name and state, and the reason for that state.
     pub fn headline(&self) -> String {
         let reason = self.reason.as_ref().map_or_else(String::new, |reason| format!(": {reason}"));
-        format!("{} is {}{reason}", self.name, self.state)
+        let verb = match self.state {
+            State::Finished | State::Failed => "has",
+            State::Killed => "was",
+            _ => "is",
+        };
+        format!("{} {verb} {}{reason}", self.name, self.state)
     }
 }
 

@@ -4,6 +4,7 @@
 //! topology locally, submits it, or serves as one of its workers. A [`Client`] operates a cluster, and
 //! [`run_nimbus`] and [`run_supervisor`] are its daemons.
 
+mod call;
 mod client;
 mod config;
 mod description;

@@ -8,6 +8,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::security::redact;
 
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -27,8 +28,22 @@ pub(crate) async fn blocking<T: Send + 'static>(
 /// Logs to standard error, unless the program has set up its own log.
 pub(crate) fn start_log() {
     let levels = Targets::new().with_default(Level::INFO).with_target("zookeeper_client", None);
-    let lines = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).finish();
+    let lines = tracing_subscriber::fmt().with_writer(|| Redacted).with_target(false).finish();
     _ = lines.with(levels).try_init();
+}
+
+/// Standard error without passwords, which a component's error may quote. Each write is a whole event.
+struct Redacted;
+
+impl io::Write for Redacted {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let shown = redact(&String::from_utf8_lossy(event));
+        io::stderr().write_all(shown.as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Catches SIGTERM and Ctrl-C from now on. The future ends at the first.

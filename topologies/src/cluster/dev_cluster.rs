@@ -77,7 +77,7 @@ pub(super) fn run(args: &Args) -> Result<(), AnyError> {
         ))?;
     }
     signals.forever().next();
-    Ok(())
+    Ok(fs::remove_file(ready)?)
 }
 
 impl Processes {

@@ -191,8 +191,9 @@ impl Steering {
         let live: BTreeSet<_> = offers.keys().copied().collect();
         for (id, seat) in seats(&known.record).filter(|(id, _)| id.deployment == deployment.id) {
             let name = &*seat.supervisor;
-            if !live.contains(name) && !world.drained.contains(name) && holds_on(known, &id, moment)
-            {
+            let is_away = !live.contains(name) && !world.drained.contains(name);
+            // With no site up, that is what the topology lacks, and not slots.
+            if is_away && !live.is_empty() && holds_on(known, &id, moment) {
                 let offer = offers.entry(name).or_insert_with(|| no_room(seat));
                 (offer.slots, offer.free) = (offer.slots + 1, offer.free.plus(seat.reserved));
             }
