@@ -156,7 +156,22 @@ fn epoch_millis(text: &[u8], date: Day) -> Result<i64, ParseError> {
         (_, [b'1'..=b'9', b'.' | b',', .., b'E' | b'e', b'+', b'1', b'2']) => {
             Err(ParseError::RoundedEpoch)
         }
-        _ => Err(ParseError::BadEpoch),
+        _ => formatted_millis(text).ok_or(ParseError::BadEpoch),
+    }
+}
+
+/// Thirteen digits as a spreadsheet or a data frame shows them: `1,545,286,960,749` or `1545286960749.0`.
+fn formatted_millis(text: &[u8]) -> Option<i64> {
+    let is_grouped =
+        |by: &u8| text.len() == 17 && text[1..].iter().step_by(4).all(|byte| byte == by);
+    if b",. ".iter().any(is_grouped) {
+        let mut groups = text[2..].chunks(4).map(|group| number(&group[..3]));
+        let millis = groups.try_fold(number(&text[..1])?, |sum, group| Some(sum * 1000 + group?));
+        return Some(millis? as i64);
+    }
+    match text.split_first_chunk()? {
+        (whole, [b'.' | b',', b'0'] | [b'.' | b',', b'0', b'0']) => Some(thirteen(whole)? as i64),
+        _ => None,
     }
 }
 

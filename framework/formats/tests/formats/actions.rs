@@ -20,6 +20,8 @@ fn a_line_means_the_same_however_it_was_saved() {
     lines.extend(
         ["\",\"", "\"\t\"", "\" \"", "\t"].map(|by| format!("\"{}\"", CLEAN.replace('\t', by))),
     );
+    let times = ["1545286960749.0", "1,545,286,960,749", "1.545.286.960.749", "1 545 286 960 749"];
+    lines.extend(times.map(|time| CLEAN.replace("1545286960749", time)));
     lines.extend([
         format!("{CLEAN} \t \r"),
         format!("\t {CLEAN}"),
