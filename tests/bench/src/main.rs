@@ -7,6 +7,7 @@ mod measure;
 mod overheads;
 mod pipeline;
 mod state;
+mod windows;
 mod words;
 
 use std::process::{Command, ExitCode};
@@ -42,6 +43,8 @@ enum Suite {
     Overheads,
     /// Ten million keys of managed state
     State,
+    /// Sliding and tumbling windows
+    Windows,
 }
 
 fn run(args: &Args) -> Outcome {
@@ -54,6 +57,7 @@ fn run(args: &Args) -> Outcome {
             Suite::Latency => latency::run(&bench),
             Suite::Overheads => overheads::run(&bench),
             Suite::State => state::run(&bench),
+            Suite::Windows => windows::run(&bench),
         };
     }
     // Each suite gets a process of its own, so that none sees another's memory.
