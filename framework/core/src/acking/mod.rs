@@ -2,9 +2,11 @@
 //!
 //! Each spout tuple is a `Root`. Each group of rows sent gets a random edge id, which is XORed into its roots
 //! once by its sender and once by its receiver, so a tree is complete when its value is zero.
-//! `pending` is the spout's table of trees, the `outbox` merges a bolt's acks on their way there, and a
+//! `pending` is the spout's table of trees and `copies` keeps their tuples, the `outbox`
+//! merges a bolt's acks on their way there, and a
 //! `token` is an edge that users' code settles later.
 
+mod copies;
 mod outbox;
 mod pending;
 mod token;

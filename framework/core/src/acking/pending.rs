@@ -6,17 +6,15 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::copies::{Copies, Place};
 use super::{MAX_PENDING, Root};
 use crate::ValueRef;
-use crate::clock::{NEVER, Time};
+use crate::clock::{self, NEVER, Time};
 use crate::executor::Address;
-use crate::tuple::{Stamp, encoding};
+use crate::tuple::Stamp;
 
 /// A spout pauses when the copies of its pending tuples fill this much.
 const MAX_BYTES: usize = 64 << 20;
-
-/// A free slot keeps a buffer up to this size.
-const KEPT_BUFFER_BYTES: usize = 1024;
 
 /// Why a tree failed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,18 +32,19 @@ pub(crate) struct Record {
     pub(crate) failures: u32,
 }
 
+/// As small as a cache line, because every ack touches one.
+#[derive(Default)]
 pub(crate) struct Tree {
     /// Zero unless the tuple is in flight, so that stale acks match nothing.
     root: u64,
     xor: u64,
+    deadline: i64,
+    copy: Place,
     is_used: bool,
     /// Whether it was pending at the last [`Pending::mark`].
     is_marked: bool,
-    deadline: Time,
-    pub(crate) record: Record,
-    /// It is never shortened, so that reusing it writes each byte once.
-    pub(crate) row: Vec<u8>,
-    pub(crate) row_length: usize,
+    pub(crate) id: Option<u64>,
+    pub(crate) failures: u32,
     /// Set when it has run out of tries. What is in flight is then its dead letter.
     pub(crate) last_cause: Option<Box<Cause>>,
 }
@@ -54,16 +53,17 @@ pub(crate) struct Pending {
     /// The number of the spout's task.
     spout: usize,
     max_trees: usize,
-    timeout: Duration,
+    /// Times are epoch milliseconds here, since adding those is cheap.
+    timeout: i64,
     trees: Vec<Tree>,
     /// The slot that is filled next. It goes round the table, so that memory is used in order.
     next: usize,
     len: usize,
     /// Counts launches, from 1, so that a stale ack does not match the next tree in its slot.
     generation: u32,
-    bytes: usize,
+    copies: Copies,
     marked: usize,
-    next_timeout: Time,
+    next_timeout: i64,
     waiting: BinaryHeap<Reverse<(Time, usize)>>,
 }
 
@@ -73,14 +73,14 @@ impl Pending {
         Self {
             spout,
             max_trees,
-            timeout,
+            timeout: clock::millis(timeout),
             trees,
             next: 0,
             len: 0,
             generation: 1,
-            bytes: 0,
+            copies: Copies::default(),
             marked: 0,
-            next_timeout: NEVER,
+            next_timeout: i64::MAX,
             waiting,
         }
     }
@@ -91,7 +91,7 @@ impl Pending {
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.len >= self.max_trees || !self.has_slot() || self.bytes >= MAX_BYTES
+        self.len >= self.max_trees || !self.has_slot() || self.copies.bytes >= MAX_BYTES
     }
 
     /// Whether a root could name one more tree. A spout that ignores `has_room` can use them all up.
@@ -117,12 +117,12 @@ impl Pending {
     pub(crate) fn insert(&mut self, record: Record, values: &[ValueRef<'_>]) -> usize {
         let slot = self.next;
         if slot == self.trees.len() {
-            self.grow();
+            self.trees.push(Tree::default());
         }
         let tree = &mut self.trees[slot];
-        (tree.is_used, tree.record) = (true, record);
-        tree.row_length = encoding::write_at(0, values, &mut tree.row);
-        (self.bytes, self.len) = (self.bytes + tree.row_length, self.len + 1);
+        tree.copy = self.copies.push(record.address, record.stamp, values);
+        (tree.is_used, tree.id, tree.failures) = (true, record.id, record.failures);
+        self.len += 1;
         loop {
             self.next += 1;
             // Going round a table that is under half full soon finds a free slot.
@@ -137,29 +137,21 @@ impl Pending {
         }
     }
 
-    #[cold]
-    fn grow(&mut self) {
-        let address = Address { stream: 0, direct: None };
-        self.trees.push(Tree {
-            root: 0,
-            xor: 0,
-            is_used: false,
-            is_marked: false,
-            deadline: NEVER,
-            record: Record { address, stamp: Stamp::NONE, id: None, failures: 0 },
-            row: Vec::new(),
-            row_length: 0,
-            last_cause: None,
-        });
+    /// A slot's tuple: how it was emitted, and its encoded values.
+    pub(crate) fn tuple(&self, slot: usize) -> Option<(Record, &[u8])> {
+        let Tree { copy, id, failures, .. } = self.trees[slot];
+        self.copies
+            .get(copy)
+            .map(|(address, stamp, row)| (Record { address, stamp, id, failures }, row))
     }
 
     /// Notes that a slot's tuple has been sent as `root`, and that `xor` is still out.
     #[inline]
-    pub(crate) fn launch(&mut self, slot: usize, root: u64, xor: u64, now: Time) {
+    pub(crate) fn launch(&mut self, slot: usize, root: u64, xor: u64, now: i64) {
         let tree = &mut self.trees[slot];
         (tree.root, tree.xor, tree.deadline) = (root, xor, now + self.timeout);
         // Generation 0 is skipped, so that no root is 0.
-        self.generation = self.generation % Root::GENERATION_MASK + 1;
+        self.generation = ((self.generation + 1) & Root::GENERATION_MASK).max(1);
         self.next_timeout = self.next_timeout.min(tree.deadline);
     }
 
@@ -178,7 +170,7 @@ impl Pending {
         (self.trees[slot].xor == 0).then_some(slot)
     }
 
-    pub(crate) fn reset_timeout(&mut self, root: u64, now: Time) {
+    pub(crate) fn reset_timeout(&mut self, root: u64, now: i64) {
         if let Some(slot) = self.find(root) {
             self.trees[slot].deadline = now + self.timeout;
         }
@@ -192,12 +184,9 @@ impl Pending {
     #[inline]
     pub(crate) fn remove(&mut self, slot: usize) {
         let tree = &mut self.trees[slot];
-        self.bytes -= tree.row_length;
+        self.copies.release(tree.copy);
         self.marked -= usize::from(tree.is_marked);
         (tree.root, tree.is_used, tree.is_marked, tree.last_cause) = (0, false, false, None);
-        if tree.row.len() > KEPT_BUFFER_BYTES {
-            tree.row = Vec::new();
-        }
         self.len -= 1;
     }
 
@@ -230,11 +219,11 @@ impl Pending {
     }
 
     pub(crate) fn next_timeout(&self) -> Time {
-        self.next_timeout
+        clock::from_millis(self.next_timeout)
     }
 
     /// The slots of the trees that have timed out.
-    pub(crate) fn timed_out(&mut self, now: Time) -> Vec<usize> {
+    pub(crate) fn timed_out(&mut self, now: i64) -> Vec<usize> {
         if now < self.next_timeout {
             return Vec::new();
         }
@@ -242,7 +231,7 @@ impl Pending {
         let earliest = in_flight.clone().map(|it| it.1.deadline).filter(|&it| it > now).min();
         // Looking costs a pass over the table, so it is not done for each deadline.
         self.next_timeout =
-            earliest.map_or(NEVER, |earliest| earliest.max(now + self.timeout / 32));
+            earliest.map_or(i64::MAX, |earliest| earliest.max(now + self.timeout / 32));
         in_flight.filter(|(_, tree)| tree.deadline <= now).map(|(slot, _)| slot).collect()
     }
 
@@ -259,6 +248,6 @@ impl Pending {
 
     /// Takes over the replay of tuples whose spout is gone, and with it the meaning of their ids.
     pub(crate) fn forget_ids(&mut self) {
-        self.trees.iter_mut().for_each(|tree| tree.record.id = None);
+        self.trees.iter_mut().for_each(|tree| tree.id = None);
     }
 }

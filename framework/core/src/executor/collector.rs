@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Address, Router};
 use crate::acking::{Token, TokenDesk, new_edge};
+use crate::flow::Lineage;
 use crate::tuple::Stamp;
 use crate::{Origin, Row, Tuple, ValueRef};
 
@@ -30,6 +31,8 @@ pub struct Collector {
     pub(super) stamp: Stamp,
     pub(super) roots: Vec<u64>,
     pub(super) xor: u64,
+    /// It grows whenever the stamp or the roots may have changed.
+    pub(super) family: u64,
     pub(super) watermark: i64,
     pub(super) desk: Arc<TokenDesk>,
     pub(super) tokens_out: usize,
@@ -40,7 +43,8 @@ impl Collector {
     #[inline]
     pub fn emit(&mut self, row: impl Row) {
         self.router.tally.counts.emitted += 1;
-        self.xor ^= self.router.send_by_default(&row, &self.stamp, &self.roots);
+        let lineage = Lineage { stamp: &self.stamp, roots: &self.roots, family: self.family };
+        self.xor ^= self.router.send_by_default(&row, lineage);
     }
 
     /// Emits a serde struct on the default stream, matching its fields to the stream's by name.
@@ -176,7 +180,7 @@ impl<'a> Emit<'a> {
         let stamp =
             Stamp { time: self.event_time.unwrap_or(self.inherited.time), ..self.inherited };
         let Some(tokens) = &self.tokens else {
-            *xor ^= router.send(to, values, &stamp, roots);
+            *xor ^= router.send(to, values, Lineage::lone(&stamp, roots));
             return;
         };
         // Exactly one token has to answer for the new edges to each root, or they would cancel out.
@@ -185,7 +189,7 @@ impl<'a> Emit<'a> {
         anchors.sort_unstable_by_key(|anchor| anchor.0);
         anchors.dedup_by_key(|anchor| anchor.0);
         let roots: SmallVec<[_; 4]> = anchors.iter().map(|anchor| anchor.0).collect();
-        let edges = router.send(to, values, &stamp, &roots);
+        let edges = router.send(to, values, Lineage::lone(&stamp, &roots));
         anchors.iter().for_each(|(_, xor)| xor.set(xor.get() ^ edges));
     }
 }

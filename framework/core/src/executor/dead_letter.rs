@@ -1,6 +1,7 @@
 //! Turning a record that cannot be processed into a tuple on the dead-letter stream.
 
 use super::{Address, Router};
+use crate::flow::Lineage;
 use crate::run::DeadLetter;
 use crate::tuple::encoding::room_for;
 use crate::{Error, MAX_TUPLE_BYTES, Row, Tuple, Value};
@@ -44,7 +45,7 @@ impl Router {
         let DeadLetter { component, reason, source, position, record: whole } = &letter;
         let row = (component, reason, source, position.map(u64::cast_signed), whole);
         let xor = row.with_values(|row| {
-            self.send(Address { stream, direct: None }, row, record.stamp, roots)
+            self.send(Address { stream, direct: None }, row, Lineage::lone(record.stamp, roots))
         });
         if !self.streams[stream].has_subscribers() {
             self.tally.keep_dead_letter(letter);

@@ -67,6 +67,7 @@ impl Node {
             stamp: Stamp::NONE,
             roots: Vec::new(),
             xor: 0,
+            family: 1,
             watermark: restored.unwrap_or(i64::MIN),
             desk: Arc::new(TokenDesk { settled, wiring: Arc::clone(wiring) }),
             tokens_out: 0,
@@ -129,6 +130,7 @@ impl Node {
     #[inline(always)]
     pub(super) fn enter(&mut self, stamp: &Stamp, roots: &[u64]) {
         self.out.stamp = *stamp;
+        self.out.family += 1;
         match (roots, &mut self.out.roots[..]) {
             ([], []) => {}
             ([root], [place]) => *place = *root,
@@ -250,8 +252,7 @@ impl Node {
 
     /// Forgets the last input, so that what is emitted next is not anchored to it.
     fn leave_tuple(&mut self) {
-        self.out.stamp = Stamp::NONE;
-        self.out.roots.clear();
+        self.enter(&Stamp::NONE, &[]);
         self.task.state.scope.current.set(KeyHash::NONE);
     }
 

@@ -4,9 +4,8 @@ use std::rc::Rc;
 
 use super::Chain;
 use super::route::{Chooser, Route, less_used};
-use crate::flow::Outbound;
-use crate::tuple::Stamp;
-use crate::tuple::key::{KeyHash, KeyHasher, owner_of, range_of_hash, stable_hash};
+use crate::flow::{Lineage, Outbound};
+use crate::tuple::key::{KeyHash, KeyHasher, owner_of, range_of_hash};
 use crate::{Error, MAX_NESTING, MAX_TUPLE_BYTES, Result, Tuple, ValueRef};
 
 pub(super) struct Queues {
@@ -50,21 +49,19 @@ impl Queues {
         &mut self,
         lane: &KeyedLane,
         values: &[ValueRef<'_>],
-        stamp: &Stamp,
-        roots: &[u64],
+        lineage: Lineage<'_>,
         fault: &mut Option<Error>,
     ) -> u64 {
-        let (mut stable, mut key, mut fields) = (0, self.hasher.start(), lane.fields);
+        let (mut key, mut fields) = (self.hasher.start(), lane.fields);
         for value in values {
             if fields & 1 == 1 {
-                stable = stable_hash(stable, value);
                 key.add(value);
             }
             fields >>= 1;
         }
+        let (stable, key) = key.finish();
         let outbound = lane.first_outbound + owner_of(range_of_hash(stable), lane.tasks);
-        let key = key.finish();
-        noting(fault, self.push(outbound, lane.input, key, values, stamp, roots))
+        noting(fault, self.push(outbound, lane.input, key, values, lineage))
     }
 
     /// Sends a row to the tasks that a route picks, and returns the XOR of its edges.
@@ -74,7 +71,7 @@ impl Queues {
         route: &mut Route,
         direct: Option<(u32, u32)>,
         tuple: &Tuple<'_>,
-        roots: &[u64],
+        lineage: Lineage<'_>,
         fault: &mut Option<Error>,
     ) -> u64 {
         let (task, key) = match &mut route.chooser {
@@ -86,26 +83,18 @@ impl Queues {
                 (dealer.choose(&self.outbounds[route.outbounds.clone()]), KeyHash::NONE)
             }
             Chooser::Global => (0, KeyHash::NONE),
-            _ => return noting(fault, self.send_by_rare_route(route, direct, tuple, roots)),
+            _ => return noting(fault, self.send_by_rare_route(route, direct, tuple, lineage)),
         };
         noting(
             fault,
-            self.push(
-                route.outbounds.start + task,
-                route.input,
-                key,
-                tuple.values,
-                tuple.stamp,
-                roots,
-            ),
+            self.push(route.outbounds.start + task, route.input, key, tuple.values, lineage),
         )
     }
 
     /// The hash that picks a key's task, and the one that the task finds its state by.
     #[inline(always)]
     fn hashes_of(&self, fields: &[usize], values: &[ValueRef<'_>]) -> (u64, KeyHash) {
-        let key = fields.iter().map(|&field| &values[field]);
-        (key.clone().fold(0, stable_hash), self.hasher.hash_values(key))
+        self.hasher.hashes(fields.iter().map(|&field| values[field]))
     }
 
     #[inline(always)]
@@ -115,11 +104,10 @@ impl Queues {
         input: u16,
         key: KeyHash,
         values: &[ValueRef<'_>],
-        stamp: &Stamp,
-        roots: &[u64],
+        lineage: Lineage<'_>,
     ) -> Result<u64> {
         self.outbounds[outbound]
-            .push(input, key, stamp, roots, values, &self.chain)
+            .push(input, key, lineage, values, &self.chain)
             .ok_or_else(too_large)
     }
 
@@ -130,7 +118,7 @@ impl Queues {
         route: &mut Route,
         direct: Option<(u32, u32)>,
         tuple: &Tuple<'_>,
-        roots: &[u64],
+        lineage: Lineage<'_>,
     ) -> Result<u64> {
         let Route { component, input, outbounds, chooser } = route;
         let (first, tasks) = (outbounds.start, outbounds.len());
@@ -144,15 +132,7 @@ impl Queues {
                     "a custom grouping chose task {task} of only {tasks}"
                 )));
             }
-            Ok(xor
-                ^ self.push(
-                    first + task,
-                    *input,
-                    KeyHash::NONE,
-                    tuple.values,
-                    tuple.stamp,
-                    roots,
-                )?)
+            Ok(xor ^ self.push(first + task, *input, KeyHash::NONE, tuple.values, lineage)?)
         };
         match (chooser, direct) {
             (Chooser::PartialKey(_, sent), _) => send(0, less_used(stable, sent)),

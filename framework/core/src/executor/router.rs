@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::queues::{KeyedLane, Queues};
 use super::route::{Chooser, Route};
 use super::{Chain, Node};
-use crate::flow::{Barrier, Message, Outbound, Watermark};
+use crate::flow::{Barrier, Lineage, Message, Outbound, Watermark};
 use crate::local::Tap;
 use crate::run::Tally;
 use crate::topology::{Component, TaskId};
-use crate::tuple::{Stamp, with_struct_values};
+use crate::tuple::with_struct_values;
 use crate::{DEAD_LETTERS, DEFAULT_STREAM, Error, Row, Schema, Tuple, ValueRef, names};
 
 /// Where an emit goes: one of the task's streams and, on a direct one, a component and its task.
@@ -136,19 +136,21 @@ impl Router {
 
     /// As [`send`](Self::send), on the default stream.
     #[inline(always)]
-    pub(super) fn send_by_default(&mut self, row: &impl Row, stamp: &Stamp, roots: &[u64]) -> u64 {
+    pub(super) fn send_by_default(&mut self, row: &impl Row, lineage: Lineage<'_>) -> u64 {
         // Each path asks for the values anew, so that those that need them in memory do not slow the first.
         let fits = row.with_values(|values| values.len() == self.width);
         match &self.lane {
             Lane::Keyed(lane) if fits => row.with_values(
                 #[inline(always)]
-                |values| self.queues.send_keyed(lane, values, stamp, roots, &mut self.fault),
+                |values| self.queues.send_keyed(lane, values, lineage, &mut self.fault),
             ),
             Lane::Chained(node) if fits => row.with_values(
                 #[inline(always)]
-                |values| self.chained[*node].process(values, stamp, roots),
+                |values| self.chained[*node].process(values, lineage.stamp, lineage.roots),
             ),
-            _ => row.with_values(|values| self.send(self.default, values, &{ *stamp }, roots)),
+            _ => row.with_values(|values| {
+                self.send(self.default, values, Lineage { stamp: &{ *lineage.stamp }, ..lineage })
+            }),
         }
     }
 
@@ -158,20 +160,19 @@ impl Router {
         &mut self,
         to: Address,
         values: &[ValueRef<'_>],
-        stamp: &Stamp,
-        roots: &[u64],
+        lineage: Lineage<'_>,
     ) -> u64 {
         let stream = match self.streams.get_mut(to.stream) {
             Some(stream) if stream.schema.fields.len() == values.len() => stream,
             _ => return self.refuse_row(to, values.len()),
         };
-        let tuple = Tuple { values, schema: &stream.schema, stamp };
+        let tuple = Tuple { values, schema: &stream.schema, stamp: lineage.stamp };
         let mut xor = 0;
         for route in &mut stream.routes {
-            xor ^= self.queues.send(route, to.direct, &tuple, roots, &mut self.fault);
+            xor ^= self.queues.send(route, to.direct, &tuple, lineage, &mut self.fault);
         }
         for &node in &stream.chained {
-            xor ^= self.chained[node].process(values, stamp, roots);
+            xor ^= self.chained[node].process(values, lineage.stamp, lineage.roots);
         }
         for tap in &stream.taps {
             tap.record(tuple, self.chain.wiring.launch.attempt, self.checkpoint);

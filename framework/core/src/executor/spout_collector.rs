@@ -10,6 +10,7 @@ use super::spout_tracking::Tracking;
 use super::{Address, Router};
 use crate::acking::{Outcome, Record};
 use crate::component::Position;
+use crate::flow::Lineage;
 use crate::tuple::Stamp;
 use crate::{Blame, Error, ErrorKind, Origin, Result, Row, Split, Tuple, ValueRef, codec};
 
@@ -131,7 +132,7 @@ impl SpoutCollector {
         };
         self.room = self.room.saturating_sub(1);
         self.router.tally.counts.emitted += 1;
-        let xor = self.router.send_by_default(&values, &stamp, root.as_slice());
+        let xor = self.router.send_by_default(&values, Lineage::lone(&stamp, root.as_slice()));
         match root {
             _ if self.router.fault.is_some() => self.end_faulty(record(self), values),
             Some(root) if xor != 0 => self.keep(record(self), values, root, xor),
@@ -148,7 +149,7 @@ impl SpoutCollector {
         if self.tracking.is_some() {
             return self.send_tracked(record, values);
         }
-        self.router.send(record.address, values, &record.stamp, &[]);
+        self.router.send(record.address, values, Lineage::lone(&record.stamp, &[]));
         match self.router.fault {
             Some(_) => self.end_faulty(record, values),
             None => self.outcomes.extend(record.id.map(|id| (id, Outcome::Acked))),

@@ -246,7 +246,7 @@ impl Head for SpoutTask {
     }
 
     fn receive(&mut self, mail: Mail) {
-        let now = self.chain.now();
+        let now = self.chain.now_millis();
         match mail {
             Mail::Acks(acks) => self.out.receive_acks(acks),
             Mail::Failed(root, cause) => self.out.receive_failure(root, cause),

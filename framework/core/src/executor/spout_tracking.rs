@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Chain, SpoutCollector};
 use crate::acking::{Cause, Outcome, Pending, Record};
 use crate::clock::{self, NEVER, Time};
+use crate::flow::Lineage;
 use crate::local::AckLog;
 use crate::topology::{MAX_PENDING, TaskId};
 use crate::tuple::ValueList;
@@ -51,7 +52,7 @@ impl SpoutCollector {
     pub(super) fn keep(&mut self, record: Record, values: &[ValueRef<'_>], root: u64, xor: u64) {
         let Some(Tracking { pending, .. }) = &mut self.tracking else { return };
         let slot = pending.insert(record, values);
-        pending.launch(slot, root, xor, self.router.chain.now());
+        pending.launch(slot, root, xor, self.router.chain.now_millis());
         if pending.is_full() {
             self.room = 0;
         }
@@ -67,10 +68,13 @@ impl SpoutCollector {
             return self.back_off(slot);
         }
         let root = pending.next_root();
-        let xor = self.router.send(record.address, values, &record.stamp, &[root]);
+        let xor = self.router.send(record.address, values, Lineage::lone(&record.stamp, &[root]));
         match self.router.fault {
             Some(_) => self.end_faulty(record, values),
-            None if xor == 0 => self.announce(&record, values, Outcome::Acked),
+            None if xor == 0 => {
+                self.announce(record.id, Outcome::Acked);
+                self.log(&record, values, Outcome::Acked);
+            }
             None => self.keep(record, values, root, xor),
         }
     }
@@ -101,10 +105,11 @@ impl SpoutCollector {
     }
 
     #[inline]
-    fn announce(&mut self, record: &Record, values: &[ValueRef<'_>], outcome: Outcome) {
+    fn announce(&mut self, id: Option<u64>, outcome: Outcome) {
         self.router.tally.counts.acked += u64::from(outcome == Outcome::Acked);
-        self.outcomes.extend(record.id.map(|id| (id, outcome)));
-        self.log(record, values, outcome);
+        if let Some(id) = id {
+            self.outcomes.push((id, outcome));
+        }
     }
 
     #[inline]
@@ -123,11 +128,9 @@ impl SpoutCollector {
         slot: usize,
         visit: impl FnOnce(&mut Self, &Record, &[ValueRef<'_>]) -> R,
     ) -> Option<R> {
-        let tree = self.tracking.as_mut()?.pending.tree(slot);
-        let (record, length, row) = (tree.record, tree.row_length, std::mem::take(&mut tree.row));
-        let result = visit(self, &record, &Values::new(&row[..length]).collect::<ValueList<'_>>());
-        self.tracking.as_mut()?.pending.tree(slot).row = row;
-        Some(result)
+        let (record, row) = self.tracking.as_ref()?.pending.tuple(slot)?;
+        let row = row.to_vec();
+        Some(visit(self, &record, &Values::new(&row).collect::<ValueList<'_>>()))
     }
 
     pub(super) fn receive_acks(&mut self, acks: Vec<(u64, u64)>) {
@@ -144,11 +147,10 @@ impl SpoutCollector {
         let tree = tracking.pending.tree(slot);
         let outcome =
             if tree.last_cause.is_some() { Outcome::DeadLettered } else { Outcome::Acked };
-        if tracking.logs.is_empty() {
-            let record = tree.record;
-            self.announce(&record, &[], outcome);
-        } else {
-            self.with_pending(slot, |this, record, values| this.announce(record, values, outcome));
+        let (id, is_watched) = (tree.id, !tracking.logs.is_empty());
+        self.announce(id, outcome);
+        if is_watched {
+            self.with_pending(slot, |this, record, values| this.log(record, values, outcome));
         }
         self.tracking.iter_mut().for_each(|tracking| tracking.pending.remove(slot));
     }
@@ -165,8 +167,8 @@ impl SpoutCollector {
         self.router.tally.counts.failed += 1;
         let Some(Tracking { pending, failures_by_id, .. }) = &mut self.tracking else { return };
         let (settings, tree) = (self.router.chain.settings(), pending.tree(slot));
-        tree.record.failures += 1;
-        let Record { id, failures, .. } = tree.record;
+        tree.failures += 1;
+        let (id, failures) = (tree.id, tree.failures);
         match (failures < settings.max_tries, tree.last_cause.is_some(), id) {
             (false, true, _) => {
                 let message = format!("a dead letter could not be stored: {}", cause.reason);
@@ -194,7 +196,7 @@ impl SpoutCollector {
         else {
             return;
         };
-        let (settings, failures) = (chain.settings(), pending.tree(slot).record.failures);
+        let (settings, failures) = (chain.settings(), pending.tree(slot).failures);
         let pause = clock::back_off(settings.retry_back_off, failures, settings.message_timeout);
         pending.replay_at(slot, chain.now() + pause);
     }
@@ -204,7 +206,7 @@ impl SpoutCollector {
         let Some(Tracking { pending, .. }) = &mut self.tracking else { return };
         self.router.tally.count_rejection(&cause.reason);
         let tree = pending.tree(slot);
-        (tree.last_cause, tree.record.failures) = (Some(Box::new(cause)), 0);
+        (tree.last_cause, tree.failures) = (Some(Box::new(cause)), 0);
         self.replay(slot);
     }
 
@@ -213,7 +215,7 @@ impl SpoutCollector {
         let (roots, cause) =
             ([pending.root_for(slot, true)], pending.tree(slot).last_cause.clone());
         let xor = self.with_pending(slot, |this, record, values| match cause {
-            None => this.router.send(record.address, values, &record.stamp, &roots),
+            None => this.router.send(record.address, values, Lineage::lone(&record.stamp, &roots)),
             Some(cause) => {
                 let schema = Arc::clone(this.schema_of(record));
                 let tuple = Tuple { values, schema: &schema, stamp: &record.stamp };
@@ -222,7 +224,7 @@ impl SpoutCollector {
         });
         match (xor, &mut self.tracking) {
             (Some(xor @ 1..), Some(it)) => {
-                it.pending.launch(slot, roots[0], xor, self.router.chain.now())
+                it.pending.launch(slot, roots[0], xor, self.router.chain.now_millis())
             }
             _ => self.complete(slot),
         }
@@ -246,7 +248,7 @@ impl SpoutCollector {
     /// Fails the trees that have timed out, and says when the next may.
     pub(super) fn time_out(&mut self) -> Time {
         let Some(tracking) = &mut self.tracking else { return NEVER };
-        for slot in tracking.pending.timed_out(self.router.chain.now()) {
+        for slot in tracking.pending.timed_out(self.router.chain.now_millis()) {
             let reason =
                 format!("timed out after {:?}", self.router.chain.settings().message_timeout);
             self.fail(slot, Cause { component: self.router.component().name.clone(), reason });

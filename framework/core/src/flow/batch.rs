@@ -1,7 +1,7 @@
 //! A recycled buffer of encoded rows.
 //!
-//! Rows that agree in their input, stamp and roots, as the emits for one tuple do, form a *group*. Only
-//! the first spells these out, and the group is a single edge in its trees. Numbers are little-endian.
+//! Rows that are emitted for one tuple and go to one input form a *group*. Only the first spells out
+//! their stamp and roots, and the group is a single edge in its trees. Numbers are little-endian.
 //!
 //! | Part of a row | Contents |
 //! |---|---|
@@ -34,6 +34,23 @@ const HEAD_BYTES: usize = 6;
 /// The head and every optional part, but for the roots themselves.
 const MAX_FIXED_BYTES: usize = HEAD_BYTES + 8 + 16 + 8 + 4;
 
+/// What an emitted row inherits.
+#[derive(Clone, Copy)]
+pub(crate) struct Lineage<'a> {
+    pub(crate) stamp: &'a Stamp,
+    pub(crate) roots: &'a [u64],
+    /// One task's rows with the same number, other than zero, have the same stamp and roots.
+    pub(crate) family: u64,
+}
+
+impl<'a> Lineage<'a> {
+    /// For a row that shares with no other.
+    #[inline(always)]
+    pub(crate) fn lone(stamp: &'a Stamp, roots: &'a [u64]) -> Self {
+        Self { stamp, roots, family: 0 }
+    }
+}
+
 /// What the rows of a group share.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Group {
@@ -63,15 +80,12 @@ pub(crate) struct Batch {
     len: usize,
     /// Each row's key hash again, to look ahead without decoding.
     keys: Vec<KeyHash>,
-    /// The input, stamp and root (or zero) of the group that the next row may join.
-    open: (u16, Stamp, u64),
+    /// The family and the input of the group that the next row may join.
+    open: u64,
     read_to: usize,
     rows_read: usize,
     reading: Group,
 }
-
-/// No input has this number.
-const NO_GROUP: (u16, Stamp, u64) = (u16::MAX, Stamp::NONE, 0);
 
 impl Default for Batch {
     fn default() -> Self {
@@ -80,7 +94,7 @@ impl Default for Batch {
             bytes: Vec::new(),
             len: 0,
             keys: Vec::new(),
-            open: NO_GROUP,
+            open: 0,
             read_to: 0,
             rows_read: 0,
             reading,
@@ -125,7 +139,7 @@ impl Batch {
     }
 
     pub(super) fn clear(&mut self) {
-        (self.len, self.read_to, self.rows_read, self.open) = (0, 0, 0, NO_GROUP);
+        (self.len, self.read_to, self.rows_read, self.open) = (0, 0, 0, 0);
         self.keys.clear();
     }
 
@@ -140,8 +154,7 @@ impl Batch {
         &mut self,
         input: u16,
         key: KeyHash,
-        stamp: &Stamp,
-        roots: &[u64],
+        Lineage { stamp, roots, family }: Lineage<'_>,
         values: &[ValueRef<'_>],
     ) -> Option<u64> {
         let room = MAX_FIXED_BYTES + 8 * roots.len() + encoding::room_for(values);
@@ -150,9 +163,9 @@ impl Batch {
         }
         let (head, rest) = self.bytes[self.len..].split_first_chunk_mut::<HEAD_BYTES>()?;
         let (mut out, mut word, mut edge) = (Writer(rest), SAME_GROUP, 0);
-        let group = (input, *stamp, roots.first().copied().unwrap_or(0));
-        if group != self.open || roots.len() > 1 {
-            self.open = if roots.len() > 1 { NO_GROUP } else { group };
+        let group = family << u16::BITS | u64::from(input);
+        if family == 0 || group != self.open {
+            self.open = group;
             word = input << FLAG_BITS;
             if let Some(time) = stamp.time() {
                 word |= HAS_TIME;

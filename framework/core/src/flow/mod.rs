@@ -10,7 +10,7 @@ mod message;
 mod outbound;
 mod signal;
 
-pub(crate) use batch::{Batch, BatchRow, MAX_INPUTS};
+pub(crate) use batch::{Batch, BatchRow, Lineage, MAX_INPUTS};
 pub(crate) use channel::{Channel, Credit, End, FarEnd, Spares};
 pub(crate) use mailbox::Mailbox;
 pub(crate) use message::{Barrier, BarrierKind, Message, Watermark};

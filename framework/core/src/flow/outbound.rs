@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Batch, Channel, Message};
+use super::{Batch, Channel, Lineage, Message};
 use crate::ValueRef;
 use crate::executor::Chain;
-use crate::tuple::Stamp;
 use crate::tuple::key::KeyHash;
 
 pub(crate) struct Outbound {
@@ -27,12 +26,11 @@ impl Outbound {
         &mut self,
         input: u16,
         key: KeyHash,
-        stamp: &Stamp,
-        roots: &[u64],
+        lineage: Lineage<'_>,
         values: &[ValueRef<'_>],
         chain: &Chain,
     ) -> Option<u64> {
-        let edge = self.batch.push(input, key, stamp, roots, values);
+        let edge = self.batch.push(input, key, lineage, values);
         if self.batch.len() >= self.batch_bytes || self.batch.rows() >= self.batch_rows {
             self.send_full_batch(chain);
         }

@@ -10,7 +10,7 @@ use super::slots::{Changed, Slot, Slots};
 use super::sweep::Sweep;
 use crate::checkpoint::{StateKind, TableChanges};
 use crate::codec::CodecError;
-use crate::tuple::key::{KeyHash, KeyHasher, range_of};
+use crate::tuple::key::{KeyHash, KeyHasher, range_of_hash};
 use crate::{Key, Row, ValueRef};
 
 /// What all of a task's tables need to know about the moment.
@@ -102,7 +102,7 @@ impl<C: Contents> Table<C> {
 
     #[inline(never)]
     fn look_up(&self, key: &[ValueRef<'_>]) -> Option<usize> {
-        self.slots.find(self.scope.hasher.hash_values(key), key)
+        self.slots.find(self.scope.hasher.hashes(key.iter().copied()).1, key)
     }
 
     /// Adds a key that [`find`](Self::find) did not find.
@@ -111,7 +111,8 @@ impl<C: Contents> Table<C> {
     /// When the key is not the grouping's, since a rescale would then part it from its tuples.
     #[inline(never)]
     pub(super) fn insert(&mut self, key: &[ValueRef<'_>], contents: C) -> usize {
-        let (hash, range) = (self.scope.hasher.hash_values(key), range_of(key));
+        let (stable, hash) = self.scope.hasher.hashes(key.iter().copied());
+        let range = range_of_hash(stable);
         let current = self.scope.current.get();
         assert!(
             if current == KeyHash::NONE {

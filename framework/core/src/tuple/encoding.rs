@@ -64,21 +64,12 @@ fn room_for_items(value: &ValueRef<'_>, levels_left: usize) -> usize {
 
 /// Appends `values` to `out`.
 pub(crate) fn append(values: &[ValueRef<'_>], out: &mut Vec<u8>) {
-    let end = write_at(out.len(), values, out);
-    out.truncate(end);
-}
-
-/// Writes `values` from `start` on, lengthening `buffer` if need be, and returns where they end.
-#[inline(always)]
-pub(crate) fn write_at(start: usize, values: &[ValueRef<'_>], buffer: &mut Vec<u8>) -> usize {
-    let needed = start + room_for(values);
-    if buffer.len() < needed {
-        buffer.resize(needed, 0);
-    }
-    let mut writer = Writer(&mut buffer[start..]);
+    let start = out.len();
+    out.resize(start + room_for(values), 0);
+    let mut writer = Writer(&mut out[start..]);
     writer.values(values);
     let unused = writer.0.len();
-    buffer.len() - unused
+    out.truncate(out.len() - unused);
 }
 
 /// Fills a buffer from the front. The caller has made room.

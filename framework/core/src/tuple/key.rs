@@ -20,7 +20,7 @@ pub(crate) const RANGES: usize = 1 << 15;
 
 /// Folds one more value into a key's stable hash. Stored state depends on this never changing.
 #[inline(always)]
-pub(crate) fn stable_hash(so_far: u64, value: &ValueRef<'_>) -> u64 {
+fn stable_hash(so_far: u64, value: &ValueRef<'_>) -> u64 {
     match *value {
         ValueRef::Text(text) => xxh3_64_with_seed(text.as_bytes(), so_far),
         ValueRef::Bytes(bytes) => xxh3_64_with_seed(bytes, so_far),
@@ -53,11 +53,6 @@ fn canonical_bits(number: f64) -> u64 {
 #[inline(always)]
 pub(crate) fn range_of_hash(hash: u64) -> u16 {
     (hash >> (64 - RANGES.ilog2())) as u16
-}
-
-#[inline]
-pub(crate) fn range_of(key: &[ValueRef<'_>]) -> u16 {
-    range_of_hash(key.iter().fold(0, stable_hash))
 }
 
 #[inline(always)]
@@ -116,7 +111,7 @@ impl KeyHash {
     }
 }
 
-/// Makes [`KeyHash`]es. Unlike the stable hash it has a secret seed, so input cannot be made to collide.
+/// Makes a key's two hashes. The [`KeyHash`] has a secret seed, so input cannot be made to collide.
 #[derive(Clone)]
 pub(crate) struct KeyHasher(u64, SharedSeed);
 
@@ -127,37 +122,47 @@ impl KeyHasher {
 
     #[inline(always)]
     pub(crate) fn start(&self) -> Hashing<'_> {
-        Hashing(FoldHasher::with_seed(self.0, &self.1))
+        Hashing { stable: 0, secret: FoldHasher::with_seed(self.0, &self.1) }
     }
 
-    pub(crate) fn hash_values<'a, 'v: 'a>(
+    /// The stable hash and the one for tables.
+    #[inline]
+    pub(crate) fn hashes<'v>(
         &self,
-        values: impl IntoIterator<Item = &'a ValueRef<'v>>,
-    ) -> KeyHash {
+        values: impl IntoIterator<Item = ValueRef<'v>>,
+    ) -> (u64, KeyHash) {
         let mut hashing = self.start();
-        values.into_iter().for_each(|value| hashing.add(value));
+        values.into_iter().for_each(|value| hashing.add(&value));
         hashing.finish()
     }
 
     pub(crate) fn hash(&self, key: &Key) -> KeyHash {
-        let mut hashing = self.start();
-        key.hash(&mut hashing.0);
-        hashing.finish()
+        self.hashes(key.raw_values()).1
     }
 }
 
-/// A [`KeyHash`] in the making.
-pub(crate) struct Hashing<'a>(FoldHasher<'a>);
+/// A key's hashes in the making.
+pub(crate) struct Hashing<'a> {
+    stable: u64,
+    secret: FoldHasher<'a>,
+}
 
 impl Hashing<'_> {
     #[inline(always)]
     pub(crate) fn add(&mut self, value: &ValueRef<'_>) {
-        hash_in_memory(value, &mut self.0);
+        self.stable = stable_hash(self.stable, value);
+        // Many strings with one XXH3 are easy to make only above 16 bytes, so only those are hashed twice.
+        match *value {
+            ValueRef::Text(text) if text.len() > 16 => self.secret.write(text.as_bytes()),
+            ValueRef::Bytes(bytes) if bytes.len() > 16 => self.secret.write(bytes),
+            _ => {}
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn finish(self) -> KeyHash {
-        KeyHash((self.0.finish() as u32).max(1))
+    pub(crate) fn finish(mut self) -> (u64, KeyHash) {
+        self.secret.write_u64(self.stable);
+        (self.stable, KeyHash((self.secret.finish() as u32).max(1)))
     }
 }
 
@@ -280,7 +285,7 @@ mod tests {
     use crate::Value;
 
     fn range(key: impl Row) -> u16 {
-        key.with_values(range_of)
+        key.with_values(|key| range_of_hash(KeyHasher::new(7).hashes(key.iter().copied()).0))
     }
 
     #[test]

@@ -137,7 +137,7 @@ impl Lines {
                 needs_bytes = true;
                 break;
             };
-            self.send(trim(&rest[start..end]), out.from(split, offset + start as u64));
+            self.send(trim(&rest[start..end]), split, offset + start as u64, out);
             start = end + 1;
         }
         (self.start, self.needs_bytes) = (self.start + start, needs_bytes);
@@ -147,11 +147,11 @@ impl Lines {
     }
 
     #[inline(always)]
-    fn send(&self, line: &[u8], emit: pampero_core::SpoutEmit<'_>) {
+    fn send(&self, line: &[u8], split: &Split, offset: u64, out: &mut SpoutCollector) {
         if line.len() > self.max_line_bytes {
-            self.reject_long_line(line, emit);
+            self.reject_long_line(line, out.from(split, offset));
         } else if !line.is_empty() {
-            emit.emit(line);
+            out.from(split, offset).emit(line);
         }
     }
 
@@ -187,13 +187,13 @@ impl Lines {
     /// Sends a line of which a part may have been dealt with before.
     #[cold]
     fn send_awkward_line(&self, length: usize, split: &Split, out: &mut SpoutCollector) {
-        let (line, emit) = (&self.rest()[..length], out.from(split, self.bookmark().offset));
+        let (line, offset) = (&self.rest()[..length], self.bookmark().offset);
         match self.state {
-            LineState::Unread => self.send(trim(line), emit),
+            LineState::Unread => self.send(trim(line), split, offset, out),
             LineState::Emitted(bytes) if !line[bytes.min(length)..].trim_ascii().is_empty() => {
                 let reason =
                     "the line was continued after its start had been read as the last line";
-                emit.reject(trim(line), reason);
+                out.from(split, offset).reject(trim(line), reason);
             }
             LineState::Emitted(_) | LineState::Skipping => {}
         }

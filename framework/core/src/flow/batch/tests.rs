@@ -27,23 +27,29 @@ fn any_rows_are_read_back_as_written_however_the_reading_is_sliced() {
     let mut batch = Batch::default();
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
-        let (mut written, mut edges) = (Vec::new(), 0);
+        let (mut written, mut edges, mut family) = (Vec::new(), 0, 1);
         let (mut input, mut stamp, mut roots) = (0, Stamp::NONE, Vec::new());
         for _ in 0..rng.usize(1..30) {
             // One thing changes at a time, or nothing, so that rows form groups.
-            match rng.u8(..7) {
+            let change = rng.u8(..8);
+            match change {
                 0 => input = rng.u16(..3),
                 1 => stamp.time = if rng.bool() { rng.i64(..) } else { i64::MIN },
                 2 => stamp.origin = Origin { split: rng.u64(1..3), position: rng.u64(..) },
                 3 => roots = (0..rng.usize(..4)).map(|_| rng.u64(1..3)).collect(),
                 _ => {}
             }
+            family += u64::from((1..=3).contains(&change));
+            let lineage = Lineage {
+                stamp: &stamp,
+                roots: &roots,
+                family: if change == 4 { 0 } else { family },
+            };
             let key = KeyHash(rng.u32(..));
             let values: Vec<_> =
                 (0..WIDTHS[usize::from(input)]).map(|_| any_value(rng, 0)).collect();
-            edges ^= values[..]
-                .with_values(|values| batch.push(input, key, &stamp, &roots, values))
-                .unwrap();
+            edges ^=
+                values[..].with_values(|values| batch.push(input, key, lineage, values)).unwrap();
             written.push((usize::from(input), key, stamp, roots.clone(), values));
         }
         if seed % 2 == 0 {
@@ -70,7 +76,9 @@ fn damaged_rows_from_the_wire_are_refused_or_still_hold_only_utf8_text() {
     for seed in 0..2000 {
         let (rng, mut batch) = (&mut Rng::with_seed(seed), Batch::default());
         let values = [any_value(rng, 0), Value::Text("año".into())];
-        values[..].with_values(|values| batch.push(0, KeyHash::NONE, &Stamp::NONE, &[], values));
+        values[..].with_values(|values| {
+            batch.push(0, KeyHash::NONE, Lineage::lone(&Stamp::NONE, &[]), values)
+        });
         let mut bytes = batch.as_bytes().to_vec();
         let at = rng.usize(..bytes.len());
         bytes[at] = rng.u8(..);
@@ -95,7 +103,9 @@ fn damaged_rows_from_the_wire_are_refused_or_still_hold_only_utf8_text() {
 fn a_row_over_the_size_or_nesting_limit_is_refused() {
     let nested = |depth| (0..depth).fold(Value::Null, |inner, _| Value::List(vec![inner]));
     let push = |value: Value| {
-        Batch::default().push(0, KeyHash::NONE, &Stamp::NONE, &[], &[value.as_ref()]).is_some()
+        Batch::default()
+            .push(0, KeyHash::NONE, Lineage::lone(&Stamp::NONE, &[]), &[value.as_ref()])
+            .is_some()
     };
     assert!(push(nested(MAX_NESTING)));
     assert!(!push(nested(MAX_NESTING + 1)));
