@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::{cluster, generate, report, run, state, terminal};
+use crate::{cluster, generate, new, report, run, state, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +24,7 @@ enum Command {
     Report(report::Args),
     Generate(generate::Args),
     State(state::Args),
+    New(new::Args),
     #[command(flatten)]
     Cluster(cluster::Command),
 }
@@ -42,6 +43,11 @@ impl Command {
                 }
             }
             Self::State(args) => state::run(&args)?,
+            Self::New(args) => {
+                new::run(&args)?;
+                let folder = args.folder.display();
+                terminal::note(format_args!("Made {folder}. Its README.md says how to run it."));
+            }
             Self::Cluster(command) => return command.execute(),
         }
         Ok(ExitCode::SUCCESS)

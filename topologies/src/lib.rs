@@ -6,6 +6,7 @@ pub mod cli;
 mod cluster;
 pub mod generate;
 pub mod job;
+mod new;
 pub mod report;
 pub mod run;
 mod shipped;
