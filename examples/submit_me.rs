@@ -43,7 +43,8 @@ pub(crate) fn topology(arguments: &[String]) -> Result<Topology, AnyError> {
     topology
         .bolt_fn("clients", |input, out| {
             let line: &str = input.get("line")?;
-            Ok(out.emit(line.split_whitespace().next().unwrap_or_default()))
+            out.emit(line.split_whitespace().next().unwrap_or_default());
+            Ok(())
         })
         .emits(["client"])
         .local_or_shuffle("lines");

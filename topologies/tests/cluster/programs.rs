@@ -86,7 +86,8 @@ impl SimpleSpout for Queue {
     }
 
     fn fail(&mut self, number: u64) -> Result {
-        Ok(self.unsent.push_front(number))
+        self.unsent.push_front(number);
+        Ok(())
     }
 }
 

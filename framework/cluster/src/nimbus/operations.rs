@@ -150,7 +150,11 @@ impl Leader<'_> {
         let known = world.topology(name)?;
         if matches!(world.state(known), State::Running | State::Inactive) {
             let asked = known.record.checkpoints_asked + 1;
-            self.change(name, |record| Ok(record.checkpoints_asked = asked)).await?;
+            let ask = |record: &mut TopologyRecord| {
+                record.checkpoints_asked = asked;
+                Ok(())
+            };
+            self.change(name, ask).await?;
             let is_taken = |known: &Known| {
                 known.record.has_ended()
                     || known.coordinator().is_some_and(|it| it.checkpoints_taken >= asked)

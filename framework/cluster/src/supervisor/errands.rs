@@ -29,7 +29,11 @@ impl Supervisor {
                 blocking(move || reply(paths.finds_marks(&name))).await
             }
             Errand::RemoveMarks(paths, name) => {
-                blocking(move || reply(paths.remove_marks(&name))).await
+                blocking(move || {
+                    paths.remove_marks(&name);
+                    reply(())
+                })
+                .await
             }
             Errand::CheckUnused { state } => blocking(move || reply(check_unused(&state)?)).await,
             Errand::CopyState { from, to } => blocking(move || reply(copy(&from, &to)?)).await,
