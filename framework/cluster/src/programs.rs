@@ -53,19 +53,43 @@ fn hex(digest: digest::Digest) -> String {
 }
 
 /// The programs that a daemon holds. Only a piece of one is ever in memory.
-#[derive(Clone)]
-pub(crate) struct Programs(pub(crate) Arc<dyn Storage>);
+pub(crate) struct Programs {
+    storage: Arc<dyn Storage>,
+    is_cache: bool,
+}
 
 impl Programs {
+    /// The originals, which must survive a power cut.
+    pub(crate) fn originals(storage: Arc<dyn Storage>) -> Self {
+        Self { storage, is_cache: false }
+    }
+
+    /// Copies that can be fetched again. They are not synced, which would hold up each submit, so any
+    /// that a power cut has damaged is removed now.
+    pub(crate) fn cache(storage: Arc<dyn Storage>) -> Result<Self> {
+        let mut piece = vec![0; PIECE_BYTES];
+        for entry in storage.list(FOLDER)? {
+            let path = format!("{FOLDER}/{}", entry.name);
+            let (mut file, mut hash) = (storage.open(&path, 0)?, digest::Context::new(&SHA256));
+            while let length @ 1.. = file.read(&mut piece)? {
+                hash.update(&piece[..length]);
+            }
+            if hex(hash.finish()) != entry.name {
+                storage.remove(&path)?;
+            }
+        }
+        Ok(Self { storage, is_cache: true })
+    }
+
     pub(crate) fn has(&self, id: &ProgramId) -> Result<bool> {
-        Ok(self.0.length(&id.path())? == Some(id.bytes))
+        Ok(self.storage.length(&id.path())? == Some(id.bytes))
     }
 
     /// Stores a program that follows on a connection, if it has the hash that it should.
     pub(crate) async fn receive(&self, id: &ProgramId, from: &mut Connection) -> Result<()> {
         let partial = format!("{FOLDER}/partial-{}", unique_name());
         let received = self.receive_as(partial.clone(), id, from).await;
-        self.0.remove(&partial)?;
+        self.storage.remove(&partial)?;
         received
     }
 
@@ -75,7 +99,7 @@ impl Programs {
         id: &ProgramId,
         from: &mut Connection,
     ) -> Result<()> {
-        let (mut file, mut hash) = (self.0.create(&partial)?, digest::Context::new(&SHA256));
+        let (mut file, mut hash) = (self.storage.create(&partial)?, digest::Context::new(&SHA256));
         for length in id.pieces() {
             let piece = from.read(length).await?;
             hash.update(&piece);
@@ -84,13 +108,20 @@ impl Programs {
         if hex(hash.finish()) != id.sha256 {
             return Err(Error::failed(format_args!("the program {id} does not match its hash")));
         }
-        let (storage, path) = (Arc::clone(&self.0), id.path());
-        blocking(move || Ok(file.sync().and_then(|()| storage.replace(&partial, &path))?)).await
+        let (storage, path) = (Arc::clone(&self.storage), id.path());
+        let is_cache = self.is_cache;
+        blocking(move || {
+            if !is_cache {
+                file.sync()?;
+            }
+            Ok(storage.replace(&partial, &path)?)
+        })
+        .await
     }
 
     /// Answers that the program follows, and sends it.
     pub(crate) async fn send(&self, id: &ProgramId, to: &mut Connection) -> Result<()> {
-        let mut file = self.0.open(&id.path(), 0)?;
+        let mut file = self.storage.open(&id.path(), 0)?;
         to.send(&Ok::<(), Error>(())).await?;
         for length in id.pieces() {
             let mut piece = vec![0; length];
@@ -99,5 +130,21 @@ impl Programs {
             to.write(&piece).await?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cache_keeps_only_the_programs_that_match_their_hashes() {
+        let storage = Arc::new(pampero_core::MemoryStorage::default());
+        let (whole, damaged) = (ProgramId::of(b"whole"), ProgramId::of(b"other"));
+        for id in [&whole, &damaged] {
+            storage.create(&id.path()).unwrap().write_all(b"whole").unwrap();
+        }
+        let cache = Programs::cache(storage).unwrap();
+        assert!(cache.has(&whole).unwrap() && !cache.has(&damaged).unwrap());
     }
 }

@@ -28,7 +28,11 @@ impl Uploads {
     pub(super) fn open(folder: &Path) -> Result<Self> {
         make_private_folder(folder)?;
         let storage: Arc<dyn Storage> = Arc::new(LocalStorage::new(folder));
-        Ok(Self { id: identity_of(&*storage)?, programs: Programs(Arc::clone(&storage)), storage })
+        Ok(Self {
+            id: identity_of(&*storage)?,
+            programs: Programs::originals(Arc::clone(&storage)),
+            storage,
+        })
     }
 
     /// Tells the caller whether to send its program, and takes it in if so.

@@ -68,7 +68,7 @@ pub fn run_supervisor(config: Config, lifetime: Lifetime) -> Result<()> {
     let supervisor = Supervisor {
         identity: identity_of(&storage)?,
         session: Session::of_daemon(&config, credentials.zookeeper()),
-        programs: Programs(Arc::new(storage)),
+        programs: Programs::cache(Arc::new(storage))?,
         leader: RefCell::default(),
         fetching: Mutex::default(),
         config,

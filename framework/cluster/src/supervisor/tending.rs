@@ -213,9 +213,11 @@ async fn start(
     let program = supervisor.fetch_program(&deployment.program).await?;
     let arguments = match folder.arguments() {
         Some(arguments) => arguments,
-        None => supervisor.fetch_arguments(&id.deployment).await?,
+        None => {
+            let fetched = supervisor.fetch_arguments(&id.deployment).await?;
+            folder.keep_arguments(&fetched).map(|()| fetched)?
+        }
     };
-    folder.keep_arguments(&arguments)?;
 
     let log = logs::path(supervisor.folder(), id);
     let output = logs::open(&log).context(log.display())?;

@@ -1,19 +1,22 @@
 //! A worker's side of its work folder and its log.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use pampero_core::distributed::Worker;
 use pampero_core::{Counts, Summary};
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::error::{Context, Error, Result};
 use crate::launch::{BusyTask, LOCK, PULSE, PULSE_INTERVAL, Pulse, WorkOrder};
+use crate::runtime::blocking;
 
 /// Only worker 0 knows of checkpoints. Any other has made progress once an attempt has lasted this long.
 const LASTING_ATTEMPT: Duration = Duration::from_secs(2);
@@ -23,7 +26,7 @@ pub(super) struct Heart<'a> {
     /// The engine, and its components' names.
     engine: OnceCell<(Worker, Vec<String>)>,
     changed: Arc<Notify>,
-    pulse: RefCell<Pulse>,
+    pulse: Arc<Mutex<Pulse>>,
 }
 
 impl<'a> Heart<'a> {
@@ -59,8 +62,9 @@ impl<'a> Heart<'a> {
                 let has_lasted =
                     running_since.is_some_and(|(_, since)| since.elapsed() >= LASTING_ATTEMPT);
                 let busiest = engine.busiest_task();
-                self.pulse.replace_with(|last| Pulse {
-                    has_progressed: last.has_progressed
+                let mut pulse = self.pulse.lock();
+                *pulse = Pulse {
+                    has_progressed: pulse.has_progressed
                         || status.checkpoint > 0
                         || (self.order.id.index > 0 && has_lasted),
                     busiest: busiest.map(|(component, index, time)| BusyTask {
@@ -72,42 +76,46 @@ impl<'a> Heart<'a> {
                     rollbacks: status.rollbacks,
                     counts: status.summary.map(|it| counts(&it, components)).unwrap_or_default(),
                     failure: None,
-                });
+                };
             }
-            self.write();
-            _ = self.follow_rotation();
+            // Tuples cross the network on this thread, so it never waits for the disk.
+            let (pulse, file, log) = (Arc::clone(&self.pulse), self.file(), self.order.log.clone());
+            _ = blocking(move || Ok(write(&pulse.lock(), &file).and(follow_rotation(&log))?)).await;
             _ = tokio::time::timeout(PULSE_INTERVAL, self.changed.notified()).await;
         }
     }
 
     /// Leaves the cause of the worker's exit for its supervisor.
     pub(super) fn fail(&self, error: &Error) {
-        self.pulse.borrow_mut().failure = Some(error.to_string());
-        self.write();
+        let mut pulse = self.pulse.lock();
+        pulse.failure = Some(error.to_string());
+        _ = write(&pulse, &self.file());
     }
 
-    fn write(&self) {
-        let pulse = self.order.folder.join(PULSE);
-        let next = pulse.with_extension("next");
-        let replace = || {
-            fs::write(&next, serde_json::to_vec(&*self.pulse.borrow())?)?;
-            fs::rename(&next, &pulse)
-        };
-        // A full disk must not make a worker look frozen.
-        let touch = || {
-            File::options().create(true).append(true).open(&pulse)?.set_modified(SystemTime::now())
-        };
-        _ = replace().or_else(|_| touch());
+    fn file(&self) -> PathBuf {
+        self.order.folder.join(PULSE)
     }
+}
 
-    fn follow_rotation(&self) -> io::Result<()> {
-        if !self.order.log.exists() {
-            let log = File::options().create(true).append(true).open(&self.order.log)?;
-            rustix::stdio::dup2_stdout(&log)?;
-            rustix::stdio::dup2_stderr(&log)?;
-        }
-        Ok(())
+fn write(pulse: &Pulse, file: &Path) -> io::Result<()> {
+    let next = file.with_extension("next");
+    let replaced =
+        fs::write(&next, serde_json::to_vec(pulse)?).and_then(|()| fs::rename(&next, file));
+    // A full disk must not make a worker look frozen.
+    replaced.or_else(|_| append_to(file)?.set_modified(SystemTime::now()))
+}
+
+fn follow_rotation(log: &Path) -> io::Result<()> {
+    if !log.exists() {
+        let log = append_to(log)?;
+        rustix::stdio::dup2_stdout(&log)?;
+        rustix::stdio::dup2_stderr(&log)?;
     }
+    Ok(())
+}
+
+fn append_to(file: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(file)
 }
 
 pub(super) fn counts(summary: &Summary, components: &[String]) -> BTreeMap<String, Counts> {
