@@ -1,6 +1,7 @@
 //! Pampero's speed and memory goals, measured. Each answer is checked before its time counts.
 
 mod actions;
+mod cluster;
 mod jobs;
 mod latency;
 mod measure;
@@ -45,6 +46,8 @@ enum Suite {
     State,
     /// Sliding and tumbling windows
     Windows,
+    /// Real nimbus, supervisor and worker processes, with ZooKeeper
+    Cluster,
 }
 
 fn run(args: &Args) -> Outcome {
@@ -57,6 +60,7 @@ fn run(args: &Args) -> Outcome {
             Suite::Latency => latency::run(&bench),
             Suite::Overheads => overheads::run(&bench),
             Suite::State => state::run(&bench),
+            Suite::Cluster => cluster::run(&bench),
             Suite::Windows => windows::run(&bench),
         };
     }
@@ -78,6 +82,9 @@ fn run(args: &Args) -> Outcome {
 }
 
 fn main() -> ExitCode {
+    if let Some(served) = pampero::cluster::serve_launch(cluster::job) {
+        return served;
+    }
     run(&Args::parse()).map_or_else(
         |error| {
             eprintln!("error: {error}");

@@ -1,4 +1,4 @@
-//! Ten million keys in one task, of which 1% change each second, with durable checkpoints.
+//! Ten million keys in two tasks, of which 1% change each second, with durable checkpoints.
 
 use std::io::Write;
 use std::sync::mpsc::{self, Sender};
@@ -62,7 +62,7 @@ fn topology(keys: u64, changes: u32, pauses: Sender<f64>) -> Outcome<Topology> {
         flushed_at: None,
         pauses: pauses.clone(),
     };
-    topology.bolt("count", count).fields("keys", ["key"]);
+    topology.bolt("count", count).parallelism(2).fields("keys", ["key"]);
     Ok(topology.build()?)
 }
 
