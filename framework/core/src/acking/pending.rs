@@ -91,7 +91,9 @@ impl Pending {
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.len >= self.max_trees || !self.has_slot() || self.copies.bytes >= MAX_BYTES
+        self.len >= self.max_trees
+            || !self.has_slot()
+            || (self.len > 0 && self.copies.bytes >= MAX_BYTES)
     }
 
     /// Whether a root could name one more tree. A spout that ignores `has_room` can use them all up.
@@ -205,8 +207,9 @@ impl Pending {
         }
     }
 
-    /// The slots that hold a tuple.
-    pub(crate) fn used(&self) -> Vec<usize> {
+    /// Replays nothing from now on, and returns the slots that hold a tuple.
+    pub(crate) fn cancel_replays(&mut self) -> Vec<usize> {
+        self.waiting.clear();
         (0..self.trees.len()).filter(|&slot| self.trees[slot].is_used).collect()
     }
 

@@ -35,6 +35,8 @@ pub(crate) struct Draft {
     pub(crate) manifest: Manifest,
     /// For each new file of keyed state, its parts and its length.
     keyed: BTreeMap<String, (Vec<Vec<u8>>, u64)>,
+    /// The components that have had a snapshot.
+    begun: BTreeSet<usize>,
 }
 
 impl CheckpointStore {
@@ -90,7 +92,7 @@ impl CheckpointStore {
         let mut manifest =
             Manifest { checkpoint, taken_at, dropped: self.dropped.clone(), ..self.latest.clone() };
         manifest.clear_pending_commits();
-        Draft { manifest, keyed: BTreeMap::new() }
+        Draft { manifest, keyed: BTreeMap::new(), begun: BTreeSet::new() }
     }
 
     /// Puts one task's managed state and pending commit into a draft.
@@ -99,7 +101,14 @@ impl CheckpointStore {
         let ranges = owned_ranges(self.topology.component(task.component), task.index);
         let component = &mut draft.manifest.components[task.component];
         let file = names::keyed(checkpoint, self.pointer.attempt, &component.name);
-        component.watermark = component.watermark.max(watermark);
+        // Any task may get a key's fired windows, so none may go back. Tasks without keys can be far
+        // apart, and none may skip ahead.
+        let is_first = draft.begun.insert(task.component);
+        component.watermark = match component.key {
+            Some(_) => component.watermark.max(watermark),
+            None if is_first => watermark,
+            None => component.watermark.min(watermark),
+        };
 
         let state = &mut component.tasks[task.index];
         let mut earlier = std::mem::take(&mut state.tables);

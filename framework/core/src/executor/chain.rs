@@ -174,10 +174,12 @@ impl Chain {
         roots: impl IntoIterator<Item = u64>,
         component: &str,
         error: &Error,
+        is_bystander: bool,
     ) {
         for root in roots {
             let cause = Cause { component: component.to_owned(), reason: error.to_string() };
-            self.wiring.post_to_number(Root::spout(root), Mail::Failed(root, cause));
+            self.wiring
+                .post_to_number(Root::spout(root), Mail::Failed { root, cause, is_bystander });
         }
     }
 }

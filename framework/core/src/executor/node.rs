@@ -38,6 +38,17 @@ impl Operator {
     }
 }
 
+/// What broke a component. Unless it was the component itself, the other tuples that it held were
+/// bystanders, and spend no try.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Culprit {
+    Component,
+    /// A tuple on its first try. Many in a row mean that the component is broken after all.
+    NewTuple,
+    /// A tuple that has failed before, or a test. It does not count against the component.
+    Outsider,
+}
+
 pub(super) struct Node {
     pub(super) operator: Operator,
     pub(super) out: Collector,
@@ -50,6 +61,8 @@ pub(super) struct Node {
     pub(super) prepared: Option<u64>,
     pub(super) asked_for_checkpoint: bool,
     pub(super) strikes: Strikes,
+    /// Whether the tokens that were dropped with the last component were bystanders.
+    holds_bystanders: bool,
     executed_at_last_look: u64,
     next_flush: Time,
     next_tick: Time,
@@ -83,6 +96,7 @@ impl Node {
             prepared: None,
             asked_for_checkpoint: false,
             strikes: Strikes::default(),
+            holds_bystanders: false,
             executed_at_last_look: 0,
             next_flush: NEVER,
             next_tick: tick.map_or(NEVER, |interval| clock::next_beat(chain.now(), interval)),
@@ -192,17 +206,24 @@ impl Node {
             return self.out.xor;
         };
         let (schema, stamp) = (Arc::clone(&self.task.inputs[input]), &{ self.out.stamp });
-        self.out.xor ^ self.settle_error(Tuple { values, schema: &schema, stamp }, roots, error)
+        self.out.xor
+            ^ self.settle_error(Tuple { values, schema: &schema, stamp }, roots, error, false)
     }
 
     /// Does what an error's kind asks for, and returns the XOR of the edges that this leaves out.
-    fn settle_error(&mut self, tuple: Tuple<'_>, roots: &[u64], error: Error) -> u64 {
+    fn settle_error(
+        &mut self,
+        tuple: Tuple<'_>,
+        roots: &[u64],
+        error: Error,
+        is_bystander: bool,
+    ) -> u64 {
         let kind = error.kind();
         if kind == ErrorKind::Reject {
             return self.out.router.reject(tuple, &error, roots);
         }
         if kind == ErrorKind::Unrecoverable || self.chain.guarantee == Guarantee::ExactlyOnce {
-            self.break_down(error, true);
+            self.break_down(error, Culprit::Component);
             return new_edge();
         }
         self.out.router.tally.counts.failed += 1;
@@ -210,17 +231,17 @@ impl Node {
             // Nothing would replay it, so it is kept.
             self.out.router.reject(tuple, &error, roots);
         }
-        self.chain.fail_trees(roots.iter().copied(), self.task.component(), &error);
+        self.chain.fail_trees(roots.iter().copied(), self.task.component(), &error, is_bystander);
         if kind == ErrorKind::Fatal {
-            // A few poisonous records, each tried several times, are not a broken component.
-            self.break_down(error, !roots.iter().any(|&root| Root::is_replay(root)));
+            let is_replay = roots.iter().any(|&root| Root::is_replay(root));
+            self.break_down(error, if is_replay { Culprit::Outsider } else { Culprit::NewTuple });
         }
         // An edge that nobody acks, so that the tree cannot complete before its failure arrives.
         new_edge()
     }
 
     /// Drops the component, and has it rebuilt or the topology rolled back.
-    pub(super) fn break_down(&mut self, error: Error, is_a_strike: bool) {
+    pub(super) fn break_down(&mut self, error: Error, culprit: Culprit) {
         let counts = &self.out.router.tally.counts;
         if matches!(self.operator, Operator::Bolt(_)) {
             self.strikes.note_progress_up_to(counts.executed.saturating_sub(counts.failed));
@@ -229,9 +250,11 @@ impl Node {
         discard(broken);
         self.chain.may_be_blocked.set(true);
         let uncommitted = self.uncommitted.drain(..).map(|(root, _)| root);
-        self.chain.fail_trees(uncommitted, self.task.component(), &error);
+        self.holds_bystanders = culprit != Culprit::Component;
+        self.chain.fail_trees(uncommitted, self.task.component(), &error, self.holds_bystanders);
 
-        let can_rebuild = matches!(self.stage, Stage::Running);
+        let (is_a_strike, can_rebuild) =
+            (culprit != Culprit::Outsider, matches!(self.stage, Stage::Running));
         if let Some(pause) =
             self.chain.judge(&self.task, &mut self.strikes, error, is_a_strike, can_rebuild)
         {
@@ -246,7 +269,7 @@ impl Node {
         self.task.rebuilds += 1;
         self.leave_tuple();
         if let Err(error) = self.build() {
-            self.break_down(error, true);
+            self.break_down(error, Culprit::Component);
         }
     }
 
@@ -262,13 +285,13 @@ impl Node {
         let Some(bolt) = self.operator.bolt() else { return };
         let result = guarded(|| method(bolt, &mut self.out));
         if let Some(error) = self.out.router.fault.take().or(result.err()) {
-            self.break_down(error, true);
+            self.break_down(error, Culprit::Component);
         }
     }
 
     pub(super) fn crash_if(&mut self, task: TaskId) {
         if task == self.task.id {
-            self.break_down(Error::crashed_on_purpose(), false);
+            self.break_down(Error::crashed_on_purpose(), Culprit::Outsider);
         }
     }
 
@@ -307,15 +330,19 @@ impl Node {
     }
 
     pub(super) fn collect_tokens(&mut self) {
+        let were_bystanders = std::mem::take(&mut self.holds_bystanders);
         for Settlement { tuple, anchors, verdict } in self.out.desk.settled.take_all() {
             self.out.tokens_out -= 1;
             let roots = || anchors.iter().map(|anchor| anchor.0).collect::<Vec<_>>();
-            let mut settle =
-                |error| tuple.with_tuple(|tuple| self.settle_error(tuple, &roots(), error));
+            let mut settle = |error, is_bystander| {
+                tuple.with_tuple(|tuple| self.settle_error(tuple, &roots(), error, is_bystander))
+            };
             let edges = match verdict {
                 Verdict::Ack => 0,
-                Verdict::Error(error) => settle(error),
-                Verdict::Dropped => settle(Error::fail("its token was dropped unsettled")),
+                Verdict::Error(error) => settle(error, false),
+                Verdict::Dropped => {
+                    settle(Error::fail("its token was dropped unsettled"), were_bystanders)
+                }
             };
             anchors.iter().for_each(|(root, xor)| self.chain.ack(*root, xor.get() ^ edges));
         }

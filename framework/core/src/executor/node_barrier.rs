@@ -1,6 +1,6 @@
 //! A node's part in a checkpoint: flush, wait for tokens, prepare, snapshot, and later commit.
 
-use super::node::{Node, Operator};
+use super::node::{Culprit, Node, Operator};
 use crate::clock::Time;
 use crate::component::AnySink;
 use crate::error::guarded;
@@ -47,7 +47,7 @@ impl Node {
                         "{} of its tokens were not settled within {timeout:?} of `flush`",
                         self.out.tokens_out
                     );
-                    self.break_down(Error::fatal(message), true);
+                    self.break_down(Error::fatal(message), Culprit::Component);
                 }
                 return false;
             }
@@ -81,7 +81,7 @@ impl Node {
                 self.out.router.send_barrier(barrier);
                 self.chain.wiring.report(Event::Snapshot(Box::new(snapshot)));
             }
-            Err(error) => self.break_down(error, true),
+            Err(error) => self.break_down(error, Culprit::Component),
         }
     }
 
@@ -93,7 +93,9 @@ impl Node {
     fn call_sink(&mut self, method: impl FnOnce(&mut dyn AnySink) -> Result) -> bool {
         let Operator::Sink(sink) = &mut self.operator else { return false };
         self.task.state.scope.current.set(KeyHash::NONE);
-        guarded(|| method(&mut **sink)).map_err(|error| self.break_down(error, true)).is_ok()
+        guarded(|| method(&mut **sink))
+            .map_err(|error| self.break_down(error, Culprit::Component))
+            .is_ok()
     }
 
     fn prepare(&mut self, barrier: Barrier) {

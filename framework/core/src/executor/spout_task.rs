@@ -39,6 +39,8 @@ pub(super) struct SpoutTask {
     finished: Positions,
     /// The last checkpoint that positions were taken for, and those positions until it is committed.
     taken: (u64, Positions),
+    /// How many of those, at the front, are of finished splits.
+    finished_when_taken: usize,
     /// Whether the taken positions are to be reported once the tuples before them are acked.
     awaits_acks: bool,
     ask_at: Time,
@@ -76,6 +78,7 @@ impl SpoutTask {
             held: HashMap::new(),
             finished: Vec::new(),
             taken: (0, Vec::new()),
+            finished_when_taken: 0,
             awaits_acks: false,
             ask_at: Time::ZERO,
             listened: (Duration::ZERO, None),
@@ -176,7 +179,7 @@ impl SpoutTask {
                 self.strikes.clear();
             }
         }
-        self.taken.0 = checkpoint;
+        (self.taken.0, self.finished_when_taken) = (checkpoint, self.finished.len());
         self.taken.1.clear();
         self.taken.1.extend(self.finished.drain(..).chain(self.held.values().cloned()));
         self.is_throttled = false;
@@ -188,14 +191,24 @@ impl SpoutTask {
             Ok(_) if self.chain.is_over() => {}
             Ok(mut snapshot) => {
                 // The coordinator has heard of the finished ones, and may have handed them out again.
-                let held =
-                    self.taken.1.iter().filter(|(split, _)| self.held.contains_key(&split.key()));
+                let held = self.taken.1.iter().skip(self.finished_when_taken);
                 let positions = held.map(|(split, at)| (split.id().to_owned(), at.clone()));
                 snapshot.positions = vouch.then(|| positions.collect());
                 self.chain.wiring.report(Event::Snapshot(Box::new(snapshot)));
             }
             Err(error) => self.chain.end_attempt(self.task.id, error),
         }
+    }
+
+    fn send_barrier(&mut self, barrier: Barrier) {
+        (self.has_sent_barrier, self.awaits_acks) = (true, false);
+        self.update_watermark();
+        let is_exact = self.chain.guarantee == Guarantee::ExactlyOnce;
+        if is_exact {
+            self.take_positions(barrier.checkpoint);
+        }
+        self.out.router.send_barrier(barrier);
+        self.report(barrier.checkpoint, is_exact);
     }
 
     fn tell_outcomes(&mut self) {
@@ -249,7 +262,11 @@ impl Head for SpoutTask {
         let now = self.chain.now_millis();
         match mail {
             Mail::Acks(acks) => self.out.receive_acks(acks),
-            Mail::Failed(root, cause) => self.out.receive_failure(root, cause),
+            Mail::Failed { root, cause, is_bystander } => {
+                self.out.receive_failure(root, cause, is_bystander)
+            }
+            // At once, so that a split assigned after it is not in its checkpoint.
+            Mail::Barrier(barrier) => self.send_barrier(barrier),
             Mail::ResetTimeout(root) => {
                 self.pending().into_iter().for_each(|it| it.reset_timeout(root, now))
             }
@@ -291,7 +308,8 @@ impl Head for SpoutTask {
         self.listened.0 += was_listening.map_or(Duration::ZERO, |since| now - since);
         self.listened.1 = (self.is_listening() && !self.chain.may_be_blocked.get()).then_some(now);
 
-        if self.reader.as_ref().is_err_and(|&at| at <= now) {
+        let is_rebuilt = self.reader.as_ref().is_err_and(|&at| at <= now);
+        if is_rebuilt {
             self.task.rebuilds += 1;
             self.build().unwrap_or_else(|error| self.break_down(error, true));
         }
@@ -306,6 +324,10 @@ impl Head for SpoutTask {
             && self.pending().is_none_or(|it| it.is_empty());
         if is_drained && !std::mem::replace(&mut self.has_reported_drained, true) {
             self.chain.wiring.report(Event::Drained { has_read: self.out.router.tally.has_read() });
+        }
+        // A new reader has to be asked, though the executor may be about to park.
+        if is_rebuilt {
+            return now;
         }
         next_timeout.min(self.reader.as_ref().err().copied().unwrap_or(NEVER))
     }
@@ -361,16 +383,6 @@ impl Head for SpoutTask {
     }
 
     fn pass(&mut self, barrier: Barrier) -> bool {
-        if !std::mem::replace(&mut self.has_sent_barrier, true) {
-            self.update_watermark();
-            let is_exact = self.chain.guarantee == Guarantee::ExactlyOnce;
-            if is_exact {
-                self.take_positions(barrier.checkpoint);
-            }
-            self.awaits_acks = false;
-            self.out.router.send_barrier(barrier);
-            self.report(barrier.checkpoint, is_exact);
-        }
         self.out.router.pass_to_chained(barrier)
     }
 

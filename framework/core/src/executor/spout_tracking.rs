@@ -155,19 +155,19 @@ impl SpoutCollector {
         self.tracking.iter_mut().for_each(|tracking| tracking.pending.remove(slot));
     }
 
-    pub(super) fn receive_failure(&mut self, root: u64, cause: Cause) {
+    pub(super) fn receive_failure(&mut self, root: u64, cause: Cause, is_bystander: bool) {
         if let Some(slot) = self.tracking.as_ref().and_then(|tracking| tracking.pending.find(root))
         {
-            self.fail(slot, cause);
+            self.fail(slot, cause, is_bystander);
         }
     }
 
-    fn fail(&mut self, slot: usize, cause: Cause) {
+    fn fail(&mut self, slot: usize, cause: Cause, is_bystander: bool) {
         self.with_pending(slot, |this, record, values| this.log(record, values, Outcome::Failed));
         self.router.tally.counts.failed += 1;
         let Some(Tracking { pending, failures_by_id, .. }) = &mut self.tracking else { return };
         let (settings, tree) = (self.router.chain.settings(), pending.tree(slot));
-        tree.failures += 1;
+        tree.failures += u32::from(!is_bystander);
         let (id, failures) = (tree.id, tree.failures);
         match (failures < settings.max_tries, tree.last_cause.is_some(), id) {
             (false, true, _) => {
@@ -233,7 +233,8 @@ impl SpoutCollector {
     /// Gives up what is still pending when a simple spout stops. The spout hears that its ids failed.
     /// Nothing could send the other tuples again, and nothing more can be emitted, so they are logged.
     pub(super) fn abandon_pending(&mut self) {
-        for slot in self.tracking.as_ref().map(|it| it.pending.used()).unwrap_or_default() {
+        for slot in self.tracking.as_mut().map(|it| it.pending.cancel_replays()).unwrap_or_default()
+        {
             self.with_pending(slot, |this, record, values| match record.id {
                 Some(id) => this.outcomes.push((id, Outcome::Failed)),
                 None => {
@@ -251,7 +252,11 @@ impl SpoutCollector {
         for slot in tracking.pending.timed_out(self.router.chain.now_millis()) {
             let reason =
                 format!("timed out after {:?}", self.router.chain.settings().message_timeout);
-            self.fail(slot, Cause { component: self.router.component().name.clone(), reason });
+            self.fail(
+                slot,
+                Cause { component: self.router.component().name.clone(), reason },
+                false,
+            );
         }
         self.tracking.as_ref().map_or(NEVER, |tracking| tracking.pending.next_timeout())
     }

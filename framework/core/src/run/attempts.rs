@@ -138,11 +138,14 @@ impl Attempts {
         {
             self.strikes.clear();
         }
+        // Tasks that have closed are gone, and only a checkpoint could bring back what they knew.
+        let has_no_way_back = self.site.topology.guarantee() != Guarantee::ExactlyOnce
+            && self.coordinator.as_ref().is_some_and(|it| it.phase == Phase::Closing);
         let pause = match &mut cause {
             _ if self.is_killed => None,
             // Nobody's code is at fault, and the cluster will bring the worker back.
             RunError::Disconnected(_) => Some(Duration::ZERO),
-            _ if !self.has_started => None,
+            _ if !self.has_started || has_no_way_back => None,
             RunError::Component { error, .. } if error.kind() != ErrorKind::Unrecoverable => {
                 self.strikes.add(error.clone(), settings).map_err(|last| *error = last).ok()
             }
@@ -175,7 +178,7 @@ impl Attempts {
             (State::Attempting, Some(coordinator)) => {
                 let due = coordinator.step(store, &mut self.wishes, now)?;
                 self.has_started |= coordinator.phase != Phase::Starting;
-                self.summary.was_stopped = !coordinator.has_reached_the_end_of_input();
+                self.summary.was_stopped = coordinator.was_stopped;
                 return Ok(if coordinator.phase == Phase::Finished {
                     Step::Done
                 } else {

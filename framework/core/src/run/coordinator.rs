@@ -47,6 +47,8 @@ pub(super) struct Ledger {
 pub(super) struct Coordinator {
     pub(super) wiring: Arc<Wiring>,
     pub(super) phase: Phase,
+    /// Whether the last checkpoint began before the input had ended.
+    pub(super) was_stopped: bool,
     pub(super) ledger: Ledger,
     spouts: Vec<TaskId>,
     enumerators: BTreeMap<usize, Enumerator>,
@@ -73,6 +75,7 @@ impl Coordinator {
             .collect();
         Self {
             phase: Phase::Starting,
+            was_stopped: false,
             ledger: Ledger::default(),
             executors: topology.heads().count(),
             closed: 0,
@@ -103,7 +106,7 @@ impl Coordinator {
             .any(Tally::has_read)
     }
 
-    pub(super) fn has_reached_the_end_of_input(&self) -> bool {
+    fn has_reached_the_end_of_input(&self) -> bool {
         self.drained == self.spouts.len()
     }
 
@@ -191,7 +194,7 @@ impl Coordinator {
         if let Some(kind) =
             self.last_barrier(store, wishes).filter(|_| self.round.is_none() || !is_exact)
         {
-            self.phase = Phase::Ending;
+            (self.phase, self.was_stopped) = (Phase::Ending, !self.has_reached_the_end_of_input());
             self.begin(
                 if is_exact { Method::Barrier } else { Method::Drain },
                 kind,
@@ -260,8 +263,7 @@ impl Coordinator {
         if round.is_sound && method != Method::Drain {
             let mut read = self.spouts.iter().filter_map(|spout| tallies.get(spout));
             let has_read = read.any(Tally::has_read);
-            let ends = kind == BarrierKind::End && method == Method::Barrier;
-            draft.manifest.ended = ends || (draft.manifest.ended && !has_read);
+            draft.manifest.ended = kind == BarrierKind::End || (draft.manifest.ended && !has_read);
             if let Err(error) = store.complete(draft) {
                 self.ledger.in_doubt = Some((checkpoint, tallies));
                 return Err(error.into());

@@ -25,7 +25,12 @@ pub(crate) struct Launch {
 pub(crate) enum Mail {
     /// Roots, and what to XOR into them.
     Acks(Vec<(u64, u64)>),
-    Failed(u64, Cause),
+    /// A bystander failed through another tuple's fault, and spends no try.
+    Failed {
+        root: u64,
+        cause: Cause,
+        is_bystander: bool,
+    },
     ResetTimeout(u64),
     Assign(Assignment),
     NoMoreSplits,

@@ -118,3 +118,33 @@ fn random_crashes_kills_and_rescales_change_no_result() {
         );
     }
 }
+
+#[test]
+fn a_roll_back_does_not_move_the_watermark_past_a_slow_split() {
+    let feed = Feed::with_splits(["time"], 2);
+    let mut topology = Topology::builder("times");
+    topology
+        .spout("times", feed.clone())
+        .parallelism(2)
+        .event_time(EventTime::field("time").idle_after(seconds(3600)));
+    topology
+        .bolt_fn("parse", |input, out| Ok(out.emit(input)))
+        .emits(["time"])
+        .parallelism(2)
+        .local_or_shuffle("times");
+    let is_late = |input: Tuple<'_>, out: &mut Collector| {
+        Ok(out.emit(input.event_time() < Some(out.watermark())))
+    };
+    topology.bolt_fn("judge", is_late).emits(["late"]).global("parse");
+    let mut cluster = LocalCluster::simulated();
+    let judged = cluster.collect("judge");
+    let mut running = cluster.start(&topology.build().unwrap()).unwrap();
+    for (fast, slow) in [(1000, 100), (1001, 101), (1002, 102)] {
+        feed.push_to(0, fast);
+        feed.push_to(1, slow);
+        running.advance(seconds(2)).unwrap();
+        running.crash("judge", 0).unwrap();
+        running.advance(seconds(2)).unwrap();
+    }
+    assert_eq!(judged.column::<bool>("late"), [false; 6]);
+}

@@ -174,3 +174,78 @@ fn a_token_that_outlasts_the_time_out_fails_the_checkpoint() {
         "component `bolt`: 100 of its tokens were not settled within 5s of `flush`"
     );
 }
+
+#[test]
+fn a_record_that_breaks_a_sink_costs_no_other_record_a_try() {
+    struct Fragile(crate::fixtures::Journal);
+
+    impl Sink for Fragile {
+        type Pending = <crate::fixtures::Journal as Sink>::Pending;
+
+        fn write(&mut self, input: Tuple<'_>) -> Result {
+            if input.get::<i64>("n")? == 100 {
+                Err(Error::fatal("poison"))
+            } else {
+                self.0.write(input)
+            }
+        }
+
+        fn prepare(&mut self, point: Prepare) -> Result<Option<Self::Pending>> {
+            self.0.prepare(point)
+        }
+
+        fn commit(&mut self, pending: Self::Pending) -> Result {
+            self.0.commit(pending)
+        }
+    }
+
+    let committed = Committed::default();
+    let (mut topology, journal) = (at_least_once(IterSpout::new(["n"], 0..=100)), committed.sink());
+    topology
+        .max_tries(2)
+        .sink("fragile", move |task| Fragile(journal(task)))
+        .local_or_shuffle("numbers");
+    let summary = LocalCluster::simulated().run(&topology.build().unwrap()).unwrap();
+    assert_eq!((summary.rejected(), committed.numbers()), (1, (0..100).collect()));
+}
+
+#[test]
+fn an_error_in_close_does_not_replay_a_source_that_cannot_rewind() {
+    struct Jammed;
+
+    impl Bolt for Jammed {
+        fn execute(&mut self, _: Tuple<'_>, _: &mut Collector) -> Result {
+            Ok(())
+        }
+
+        fn close(&mut self) -> Result {
+            Err(Error::fail("jammed"))
+        }
+    }
+
+    let mut topology = Topology::builder("errors");
+    topology.spout_fn("once", |out| Ok((out.emit(1), Next::Done).1)).emits(["n"]);
+    topology.bolt("door", |_| Jammed).shuffle("once");
+    assert_eq!(failure_of(topology), "component `door`: jammed");
+}
+
+#[test]
+fn a_rebuilt_spout_goes_on_at_once_and_a_huge_tuple_does_not_stall_it() {
+    let mut topology = Topology::builder("errors");
+    topology.checkpoint_interval(seconds(3600));
+    let calls = Arc::new(AtomicUsize::new(0));
+    let next = move |out: &mut SpoutCollector| match calls.fetch_add(1, Ordering::SeqCst) {
+        0 => Err(Error::fail("hiccup")),
+        1 => Ok((out.emit(vec![0_u8; MAX_TUPLE_BYTES]), Next::More).1),
+        _ => Ok((out.emit("small"), Next::Done).1),
+    };
+    topology.spout_fn("spout", next).emits(["bytes"]);
+    topology
+        .bolt_fn("size", |input, out| Ok(out.emit(input.get::<&[u8]>(0)?.len())))
+        .emits(["size"])
+        .local_or_shuffle("spout");
+    topology.bolt_fn("last", |_, _| Ok(())).shuffle("size");
+    let mut running = LocalCluster::simulated().start(&topology.build().unwrap()).unwrap();
+    running.advance(seconds(1)).unwrap();
+    assert!(running.has_ended());
+}
