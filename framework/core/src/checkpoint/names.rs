@@ -17,6 +17,10 @@ pub(super) fn manifest(checkpoint: u64, attempt: u64) -> String {
     format!("checkpoint-{checkpoint:010}-{attempt}")
 }
 
+pub(super) fn number_of_manifest(name: &str) -> Option<u64> {
+    name.strip_prefix("checkpoint-")?.split('-').next()?.parse().ok()
+}
+
 pub(super) fn keyed(checkpoint: u64, attempt: u64, component: &str) -> String {
     format!("keyed-{checkpoint:010}-{attempt}-{component}")
 }

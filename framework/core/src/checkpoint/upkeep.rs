@@ -27,6 +27,7 @@ pub fn check_state(
 /// Copies the latest checkpoint of a state folder, which may be in use, and returns its number.
 ///
 /// The copy is new state with an id of its own. Pending commits stay behind, for the original to finish.
+/// If there are any, the copy resumes from the next number, as the original would after finishing them.
 ///
 /// # Errors
 /// When `from` has no checkpoint or a damaged one, or `to` has state already.
@@ -53,7 +54,13 @@ fn copy_latest(from: &dyn Storage, to: &dyn Storage) -> Result<u64, StateError> 
     let (name, original) =
         found.ok_or_else(|| io::Error::other(format!("{} has no checkpoint", from.locate(""))))?;
     let mut manifest = original.latest(from)?;
-    manifest.clear_pending_commits();
+    // The copy keeps the file's name, so a copy of the copy reports the same number.
+    let number = names::number_of_manifest(&name).unwrap_or(manifest.checkpoint);
+    if manifest.has_pending_commits() {
+        // A sink expects the commits of the restored checkpoint to come back, and these never will.
+        manifest.checkpoint += 1;
+        manifest.clear_pending_commits();
+    }
     for name in manifest.files() {
         let mut copy = to.create(&name)?;
         io::copy(
@@ -68,7 +75,7 @@ fn copy_latest(from: &dyn Storage, to: &dyn Storage) -> Result<u64, StateError> 
         manifests: vec![name],
         ..Pointer::of_new_state(&original.topology)
     };
-    pointer.publish(to, &mut None, true).map(|()| manifest.checkpoint)
+    pointer.publish(to, &mut None, true).map(|()| number)
 }
 
 /// Deletes a state folder's checkpoints, so that the next run starts afresh. Other files stay.
