@@ -13,7 +13,12 @@ pub(crate) const CREATE_BOOKKEEPING: &str = "
         parts TEXT NOT NULL, refilled INTEGER NOT NULL, adds INTEGER NOT NULL,
         has_rows INTEGER NOT NULL);
     CREATE TABLE IF NOT EXISTS pampero_old_periods (
-        name TEXT COLLATE NOCASE, period, PRIMARY KEY (name, period));";
+        name TEXT COLLATE NOCASE, period, PRIMARY KEY (name, period));
+    CREATE TABLE IF NOT EXISTS pampero_former_owners (
+        name TEXT COLLATE NOCASE, owner TEXT, PRIMARY KEY (name, owner));
+    CREATE TABLE IF NOT EXISTS pampero_staged (
+        name TEXT NOT NULL COLLATE NOCASE, checkpoint INTEGER NOT NULL, part TEXT NOT NULL,
+        attempt INTEGER NOT NULL, piece BLOB NOT NULL);";
 
 pub(crate) const READ_COLUMNS: &str = "SELECT name FROM pragma_table_info(?)";
 
@@ -30,6 +35,20 @@ pub(crate) const MARKED_TABLES: &str = "SELECT name FROM pampero_tables";
 pub(crate) const FORGET_OLD_PERIOD: &str =
     "DELETE FROM pampero_old_periods WHERE name = ? AND period = ?";
 pub(crate) const FORGET_OLD_PERIODS: &str = "DELETE FROM pampero_old_periods WHERE name = ?";
+
+pub(crate) const FORMER_OWNERS: &str = "SELECT owner FROM pampero_former_owners WHERE name = ?";
+pub(crate) const NOTE_FORMER_OWNER: &str = "INSERT OR IGNORE INTO pampero_former_owners
+    SELECT name, owner FROM pampero_tables WHERE name = ?";
+pub(crate) const FORGET_FORMER_OWNERS: &str = "DELETE FROM pampero_former_owners WHERE name = ?";
+
+pub(crate) const STAGE: &str = "INSERT INTO pampero_staged VALUES (?, ?, ?, ?, ?)";
+pub(crate) const READ_STAGED: &str = "SELECT piece FROM pampero_staged
+    WHERE name = ? AND checkpoint = ? AND part = ? AND attempt = ? ORDER BY rowid";
+pub(crate) const HAS_STAGED: &str =
+    "SELECT EXISTS (SELECT 1 FROM pampero_staged WHERE name = ? AND checkpoint = ?)";
+pub(crate) const FORGET_COMMITTED: &str = "DELETE FROM pampero_staged
+    WHERE name = ?1 AND (checkpoint < ?2 OR checkpoint = ?2 AND part = ?3)";
+pub(crate) const FORGET_STAGED: &str = "DELETE FROM pampero_staged WHERE name = ?";
 
 fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))

@@ -27,6 +27,7 @@ mod reader;
 mod refill;
 mod rows;
 mod sink;
+mod staging;
 mod table;
 mod url;
 mod writer;

@@ -3,7 +3,8 @@
 use pampero_core::{Result, Task};
 use serde::{Deserialize, Serialize};
 
-use crate::SqlTable;
+use crate::database::Database;
+use crate::{SqlTable, staging};
 
 /// A table's row in `pampero_tables`. It changes in the same transactions as the table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,7 +39,7 @@ impl Mark {
     }
 
     /// Whether the table lacks rows that the restored pending commits will not bring.
-    pub(crate) fn is_behind(&self, settled: Settled) -> bool {
+    fn is_behind(&self, settled: Settled) -> bool {
         (self.checkpoint, self.parts.lines().count()) < (settled.checkpoint, settled.parts)
     }
 }
@@ -48,6 +49,9 @@ impl Mark {
 pub(crate) struct Commits {
     pub(crate) previous: u64,
     pub(crate) last: u64,
+    /// Whether the rows of `last` were staged in the store, so that no pending commit carries them.
+    #[serde(default)]
+    pub(crate) is_staged: bool,
 }
 
 impl Commits {
@@ -58,19 +62,38 @@ impl Commits {
 
 /// The last checkpoint that the restored state knows to be committed, and in how many parts.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Settled {
+struct Settled {
     checkpoint: u64,
     parts: usize,
 }
 
 impl Settled {
-    /// The same for every task that asks about the component `sink`.
-    pub(crate) fn restored(task: &Task, sink: &str, table: &SqlTable) -> Result<Self> {
-        let all: Vec<Commits> = task.restored_list(sink, &Commits::state_name(table))?;
-        let is_pending = |commits: &Commits| Some(commits.last) == task.restored_checkpoint();
-        let settled = all.iter().map(|it| if is_pending(it) { it.previous } else { it.last });
+    fn of(all: &[Commits], restored: u64) -> Self {
+        let settled = all.iter().map(|it| if it.last == restored { it.previous } else { it.last });
         let checkpoint = settled.clone().max().unwrap_or(0);
-        Ok(Self { checkpoint, parts: settled.filter(|&it| it == checkpoint && it > 0).count() })
+        Self { checkpoint, parts: settled.filter(|&it| it == checkpoint && it > 0).count() }
+    }
+}
+
+impl SqlTable {
+    /// Whether the claimed table lacks rows that recovery will not bring. The answer is the same for
+    /// every task that asks about the component `sink`.
+    pub(crate) fn needs_refill(
+        &self,
+        task: &Task,
+        sink: &str,
+        database: &Database,
+    ) -> Result<bool> {
+        let all: Vec<Commits> = task.restored_list(sink, &Commits::state_name(self))?;
+        let restored = task.restored_checkpoint().unwrap_or(0);
+        let was_staged = all.iter().any(|it| it.is_staged && it.last == restored);
+        let is_behind = database.read(|store| {
+            let is_unstaged = was_staged && !staging::holds(store, self, restored)?;
+            let mark = self.own_mark(store, &task.state_id().to_string())?;
+            Ok(mark.is_behind(Settled::of(&all, restored))
+                || (is_unstaged && mark.checkpoint < restored))
+        });
+        is_behind.map_err(|error| self.blame(error))
     }
 }
 

@@ -49,8 +49,14 @@ impl SqlTable {
                 }
                 match standing {
                     Standing::Own(mark) => Ok(mark),
-                    Standing::Vacant => self.take_over(store, &owner, Existing::Refuse),
-                    Standing::Foreign => self.take_over(store, &owner, self.existing),
+                    Standing::Vacant => {
+                        store.execute(dialect::FORGET_FORMER_OWNERS, [&self.name])?;
+                        self.take_over(store, &owner, Existing::Refuse)
+                    }
+                    Standing::Foreign => {
+                        store.execute(dialect::NOTE_FORMER_OWNER, [&self.name])?;
+                        self.take_over(store, &owner, self.existing)
+                    }
                 }
             })?;
             Ok((database, mark))
@@ -84,7 +90,15 @@ impl SqlTable {
                 Standing::Own(mark.clone())
             }
             _ if !is_filled => Standing::Vacant,
-            _ if self.existing != Existing::Refuse => Standing::Foreign,
+            _ if self.existing == Existing::Replace => Standing::Foreign,
+            _ if former_owners(store, &self.name)?.iter().any(|it| it == owner) => {
+                return Err(Failure::refusal(
+                    "it holds totals from another run's state, which took it over from this one, \
+                     so adding would count this state's totals twice; use a new store, or \
+                     --existing replace to overwrite them",
+                ));
+            }
+            _ if self.existing == Existing::Add => Standing::Foreign,
             other => {
                 let source =
                     if other.is_some() { "another run's state" } else { "another program" };
@@ -127,6 +141,7 @@ impl SqlTable {
         }
         store.execute_batch(&dialect::drop_base(self))?;
         store.execute(dialect::FORGET_OLD_PERIODS, [&self.name])?;
+        store.execute(dialect::FORGET_STAGED, [&self.name])?;
         match rows {
             Existing::Add => store.execute_batch(&dialect::copy_to_base(self))?,
             Existing::Replace => self.note_old_periods(store)?,
@@ -199,6 +214,14 @@ fn has_rows(store: &Connection, table: &str) -> rusqlite::Result<bool> {
 fn marked_tables(store: &Connection) -> rusqlite::Result<Vec<String>> {
     match exists(store, "pampero_tables")? {
         true => texts(store, dialect::MARKED_TABLES, []),
+        false => Ok(Vec::new()),
+    }
+}
+
+/// The states whose totals were in a table when it was taken from them.
+fn former_owners(store: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {
+    match exists(store, "pampero_former_owners")? {
+        true => texts(store, dialect::FORMER_OWNERS, [table]),
         false => Ok(Vec::new()),
     }
 }

@@ -3,7 +3,6 @@
 use pampero_core::{Error, Result, Row, Task};
 
 use crate::database::Database;
-use crate::mark::Settled;
 use crate::rows::RowBuffer;
 use crate::{SqlTable, writer};
 
@@ -35,9 +34,8 @@ impl SqlTable {
         sink: &str,
         fill: impl FnOnce(&mut Refill<'_>) -> Result,
     ) -> Result {
-        let settled = Settled::restored(task, sink, self)?;
         let (database, mark) = self.claim(task)?;
-        if !mark.is_behind(settled) {
+        if !self.needs_refill(task, sink, &database)? {
             return Ok(());
         }
         if task.index() == 0 {

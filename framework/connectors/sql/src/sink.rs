@@ -4,8 +4,9 @@ use pampero_core::{Error, Guarantee, Prepare, Result, Schema, Sink, Task, TaskLi
 use serde::{Deserialize, Serialize};
 
 use crate::database::{Database, Failure};
-use crate::mark::{Commits, Settled};
+use crate::mark::Commits;
 use crate::rows::RowBuffer;
+use crate::staging::{MAX_CARRIED_BYTES, Stage};
 use crate::{SqlTable, writer};
 
 /// One task's writer of a table, from [`SqlTable::open`].
@@ -21,6 +22,8 @@ pub struct SqlSink {
     rows: RowBuffer,
     /// Kept under exactly once only.
     commits: Option<TaskList<Commits>>,
+    /// This task's share of what a checkpoint may carry.
+    max_carried_bytes: usize,
     is_behind: bool,
 }
 
@@ -32,6 +35,9 @@ pub struct PendingRows {
     columns: Vec<String>,
     #[serde(with = "serde_bytes")]
     rows: Vec<u8>,
+    /// The attempt that staged the rows in the store, if they were too many to be here.
+    #[serde(default)]
+    staged_by: Option<u64>,
 }
 
 impl SqlTable {
@@ -50,7 +56,8 @@ impl SqlTable {
         let (database, mark) = self.claim(task)?;
         let is_exact = task.guarantee() == Guarantee::ExactlyOnce;
         Ok(SqlSink {
-            is_behind: mark.is_behind(Settled::restored(task, task.component(), self)?),
+            is_behind: self.needs_refill(task, task.component(), &database)?,
+            max_carried_bytes: MAX_CARRIED_BYTES / task.parallelism(),
             table: self.clone(),
             database,
             owner: mark.owner,
@@ -66,6 +73,17 @@ impl SqlTable {
 impl SqlSink {
     fn columns(&self) -> impl Iterator<Item = &String> {
         self.table.fields.iter().map(|field| &field.name)
+    }
+
+    fn stage(&self, checkpoint: u64, rows: &[u8]) -> Result {
+        self.database.write(|store| {
+            self.table.own_mark(store, &self.owner)?;
+            Stage { table: &self.table, checkpoint, part: &self.part }.put(
+                store,
+                self.attempt,
+                rows,
+            )
+        })
     }
 
     /// Going on without a refill would pass a table with missing rows for a whole one.
@@ -106,12 +124,19 @@ impl Sink for SqlSink {
         } else if self.rows.is_empty() {
             return Ok(None);
         }
+        let mut rows = self.rows.take();
+        let is_staged = self.commits.is_some() && rows.len() > self.max_carried_bytes;
+        if is_staged {
+            self.stage(checkpoint, &std::mem::take(&mut rows))
+                .map_err(|error| self.table.blame(error))?;
+        }
         if let Some(commits) = &mut self.commits {
             let previous = commits.get().iter().map(|it| it.last).max().unwrap_or(0);
-            *commits.get_mut() = vec![Commits { previous, last: checkpoint }];
+            *commits.get_mut() = vec![Commits { previous, last: checkpoint, is_staged }];
         }
         let (part, columns) = (self.part.clone(), self.columns().cloned().collect());
-        Ok(Some(PendingRows { checkpoint, part, columns, rows: self.rows.take() }))
+        let staged_by = is_staged.then_some(self.attempt);
+        Ok(Some(PendingRows { checkpoint, part, columns, rows, staged_by }))
     }
 
     fn commit(&mut self, pending: PendingRows) -> Result {
@@ -127,7 +152,10 @@ impl Sink for SqlSink {
                     "rows with the columns {columns} are still to be committed; run with those once more"
                 )));
             }
-            writer::apply(store, &self.table, &pending.rows, mark.adds)?;
+            let stage = Stage { table: &self.table, checkpoint: pending.checkpoint, part: &pending.part };
+            let staged = pending.staged_by.map(|attempt| stage.read(store, attempt)).transpose()?;
+            stage.clear(store)?;
+            writer::apply(store, &self.table, staged.as_ref().unwrap_or(&pending.rows), mark.adds)?;
             self.table.write_mark(store, &mark)
         });
         committed.map_err(|error| self.table.blame(error))

@@ -4,4 +4,5 @@ mod conformance;
 mod fixtures;
 mod ownership;
 mod refill;
+mod staging;
 mod writing;

@@ -95,3 +95,18 @@ fn totals_under_two_zones_never_share_a_store() {
     let error = copy(&totals(&[]), other).unwrap_err().to_string();
     assert!(error.contains("the zone UTC") && error.contains("the zone +08:00"), "{error}");
 }
+
+#[test]
+fn add_is_refused_to_a_state_whose_own_totals_are_in_the_table() {
+    let (store, feed, mut first) = (Store::new(), totals(&[(1, "a", 5)]), LocalCluster::new());
+    let with = |existing| copying(&feed, store.totals().existing(existing)).build().unwrap();
+    feed.close();
+    first.run(&with(Existing::Refuse)).unwrap();
+    copy(&totals(&[(1, "a", 2)]), store.totals().existing(Existing::Add)).unwrap();
+
+    for existing in [Existing::Refuse, Existing::Add] {
+        let error = first.run(&with(existing)).unwrap_err().to_string();
+        assert!(error.contains("twice") && !error.contains("--existing add"), "{error}");
+    }
+    assert_eq!(store.rows(), ["1|a|7"]);
+}
