@@ -10,6 +10,10 @@ pub(super) enum Hidden {
     Pending,
     /// Lines that may have been acked, so that every whole one has to be published.
     Acked,
+    /// A whole copy of the checkpointed start of a `Pending` file, about to appear.
+    Start,
+    /// A `Pending` file whose start has been copied. It tells a repeated recovery that nothing is lost.
+    Recovered,
 }
 
 impl Hidden {
@@ -17,6 +21,8 @@ impl Hidden {
         match self {
             Self::Pending => ".pending",
             Self::Acked => ".acked",
+            Self::Start => ".start",
+            Self::Recovered => ".recovered",
         }
     }
 
@@ -73,7 +79,8 @@ impl Names {
     /// The visible name and the kind of a hidden file that this writer has to clear up: task 0
     /// answers for earlier attempts, and each task for itself before a rebuild.
     pub(super) fn inherited<'a>(&self, hidden_name: &'a str) -> Option<(&'a str, Hidden)> {
-        let (name, hidden) = [Hidden::Pending, Hidden::Acked].into_iter().find_map(|hidden| {
+        let kinds = [Hidden::Pending, Hidden::Acked, Hidden::Start, Hidden::Recovered];
+        let (name, hidden) = kinds.into_iter().find_map(|hidden| {
             Some((hidden_name.strip_prefix('.')?.strip_suffix(hidden.suffix())?, hidden))
         })?;
         let mut numbers = name.strip_prefix(&self.owner)?.split('-').map(str::parse::<u64>);

@@ -31,22 +31,40 @@ impl PendingFile {
         }
     }
 
-    /// Publishes the start of an unfinished file. It is copied, since a stale writer may add to it.
-    fn publish_start(&self, storage: &dyn Storage, hidden: Hidden, names: &mut Names) -> Result {
-        let source = hidden.path(&self.path);
+    /// Publishes the checkpointed start of an unfinished file once, even if a reader moves it away.
+    fn publish_start(&self, storage: &dyn Storage, names: &mut Names) -> Result {
+        let [source, start, marker] =
+            [Hidden::Pending, Hidden::Start, Hidden::Recovered].map(|it| it.path(&self.path));
+        if self.length == 0 || storage.length(&self.path)?.is_some() {
+            return Ok(());
+        }
+        if storage.length(&marker)?.is_none() {
+            storage.replace(&self.copy_start(storage, &source, names)?, &start)?;
+            storage.replace(&source, &marker)?;
+        }
+        self.publish(storage, Hidden::Start)
+    }
+
+    /// Publishes the acked lines of a dead writer, which no checkpoint names.
+    fn publish_acked(&self, storage: &dyn Storage, names: &mut Names) -> Result {
+        let source = Hidden::Acked.path(&self.path);
         if self.length > 0 && storage.length(&self.path)?.is_none() {
-            if storage.length(&source)?.is_none_or(|length| length < self.length) {
-                return Err(self.lost(storage, &source));
-            }
-            let copy = Hidden::Pending.path(&names.next(""));
-            let mut writer = storage.create(&copy)?;
-            let start = storage.open(&source, 0)?.take(self.length);
-            io::copy(&mut BufReader::with_capacity(CHUNK_BYTES as usize, start), &mut writer)?;
-            writer.sync()?;
-            drop(writer);
-            storage.rename(&copy, &self.path)?;
+            storage.rename(&self.copy_start(storage, &source, names)?, &self.path)?;
         }
         Ok(storage.remove(&source)?)
+    }
+
+    /// Returns the path of a hidden copy. A stale writer may still add to the source.
+    fn copy_start(&self, storage: &dyn Storage, source: &str, names: &mut Names) -> Result<String> {
+        if storage.length(source)?.is_none_or(|length| length < self.length) {
+            return Err(self.lost(storage, source));
+        }
+        let copy = Hidden::Pending.path(&names.next(""));
+        let mut writer = storage.create(&copy)?;
+        let start = storage.open(source, 0)?.take(self.length);
+        io::copy(&mut BufReader::with_capacity(CHUNK_BYTES as usize, start), &mut writer)?;
+        writer.sync()?;
+        Ok(copy)
     }
 
     fn lost(&self, storage: &dyn Storage, source: &str) -> Error {
@@ -60,25 +78,32 @@ impl PendingFile {
 }
 
 /// Publishes what the restored checkpoint holds, then clears up after the dead writers.
-pub(super) fn recover(storage: &dyn Storage, names: &mut Names, pending: &[PendingFile]) -> Result {
+/// Returns the markers that have to stay until a later checkpoint is complete.
+pub(super) fn recover(
+    storage: &dyn Storage,
+    names: &mut Names,
+    pending: &[PendingFile],
+) -> Result<Vec<String>> {
     for file in pending {
         if file.is_finished {
             file.publish(storage, Hidden::Pending)?;
         } else {
-            file.publish_start(storage, Hidden::Pending, names)?;
+            file.publish_start(storage, names)?;
         }
     }
+    let mut markers = Vec::new();
     let mut folders = Vec::from_iter(names.may_inherit().then(String::new));
     while let Some(folder) = folders.pop() {
         for entry in list(storage, &folder)? {
             let path = join(&folder, &entry.name);
             match names.inherited(&entry.name) {
-                Some((_, Hidden::Pending)) => storage.remove(&path)?,
+                Some((_, Hidden::Pending | Hidden::Start)) => storage.remove(&path)?,
+                Some((_, Hidden::Recovered)) => markers.push(path),
                 Some((name, Hidden::Acked)) => {
                     let length = length_of_whole_lines(storage, &path)?;
                     let file =
                         PendingFile { path: join(&folder, name), length, is_finished: false };
-                    file.publish_start(storage, Hidden::Acked, names)?;
+                    file.publish_acked(storage, names)?;
                 }
                 None if entry.is_folder && !entry.name.starts_with(['.', '_']) => {
                     folders.push(path)
@@ -87,7 +112,7 @@ pub(super) fn recover(storage: &dyn Storage, names: &mut Names, pending: &[Pendi
             }
         }
     }
-    Ok(())
+    Ok(markers)
 }
 
 /// A folder that we may not read, such as `lost+found`, is not one that we wrote to.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use pampero_core::{Blame, Prepare, Result, Sink, Task, Tuple};
 
-use super::names::Names;
+use super::names::{Hidden, Names};
 use super::unfinished::{Descriptors, Unfinished};
 use super::{FileSink, Format, PendingFile, dead_letters, partition, publish};
 
@@ -33,6 +33,8 @@ pub struct FileWriter {
     /// Finished since the last prepare.
     finished: Vec<PendingFile>,
     last_prepare: Option<i64>,
+    /// What recovery has left for its own repetition, which a later checkpoint rules out.
+    markers: Vec<String>,
 }
 
 impl FileWriter {
@@ -52,6 +54,7 @@ impl FileWriter {
             buffer_bytes: 0,
             finished: Vec::new(),
             last_prepare: None,
+            markers: Vec::new(),
         }
     }
 
@@ -112,6 +115,15 @@ impl FileWriter {
         Ok(())
     }
 
+    fn awaits_checkpoint(&self) -> bool {
+        // Only under exactly once does a commit prove that a checkpoint is complete.
+        !self.markers.is_empty() && self.names.hidden == Hidden::Pending
+    }
+
+    fn remove_markers(&mut self) -> Result {
+        self.markers.drain(..).try_for_each(|it| self.settings.storage.remove(&it)).or_fatal()
+    }
+
     fn finish_files(&mut self, mut is_due: impl FnMut(&mut Unfinished) -> bool) -> io::Result<()> {
         for index in (0..self.unfinished.len()).rev() {
             if is_due(&mut self.unfinished[index]) {
@@ -127,7 +139,9 @@ impl Sink for FileWriter {
     type Pending = Vec<PendingFile>;
 
     fn recover(&mut self, pending: Vec<Self::Pending>) -> Result {
-        publish::recover(&*self.settings.storage, &mut self.names, &pending.concat())
+        self.markers =
+            publish::recover(&*self.settings.storage, &mut self.names, &pending.concat())?;
+        Ok(())
     }
 
     fn write(&mut self, input: Tuple<'_>) -> Result {
@@ -160,11 +174,18 @@ impl Sink for FileWriter {
         for file in self.unfinished.values_mut() {
             pending.push(self.descriptors.sync(file, false).or_fatal()?);
         }
-        Ok((!pending.is_empty()).then_some(pending))
+        Ok((!pending.is_empty() || self.awaits_checkpoint()).then_some(pending))
     }
 
     fn commit(&mut self, pending: Self::Pending) -> Result {
+        if self.awaits_checkpoint() {
+            self.remove_markers()?;
+        }
         let mut finished = pending.iter().filter(|file| file.is_finished);
         finished.try_for_each(|file| file.publish(&*self.settings.storage, self.names.hidden))
+    }
+
+    fn close(&mut self) -> Result {
+        self.remove_markers()
     }
 }

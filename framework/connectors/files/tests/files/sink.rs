@@ -165,9 +165,28 @@ fn recovery_publishes_only_the_checkpointed_start_and_spares_other_writers() {
     job.write(&mut running, &["a"]);
     running.kill();
     job.folder.append(&format!("out/a/{}", job.folder.files("out/a")[0]), "unsure\nto");
-    job.start(job.partitioned()).kill();
+    job.start(job.partitioned()).stop().unwrap();
     assert_eq!(job.folder.visible_lines("out"), ["a"]);
     assert_eq!(job.folder.hidden_files("out"), theirs);
+}
+
+#[test]
+fn recovery_can_be_repeated_after_a_reader_has_taken_its_file() {
+    let mut job = Writing::new();
+    let mut running = job.start(job.sink());
+    job.write(&mut running, &["a"]);
+    running.kill();
+    job.start(job.sink()).kill();
+    assert_eq!(job.folder.visible_lines("out"), ["a"]);
+    let visible = job.folder.files("out").into_iter().find(|it| !it.starts_with('.')).unwrap();
+    fs::remove_file(job.folder.path("out").join(visible)).unwrap();
+
+    let mut running = job.start(job.sink());
+    pass(&mut running, 100);
+    running.kill();
+    assert_eq!(job.folder.files("out"), [""; 0]);
+    job.start(job.sink()).stop().unwrap();
+    assert_eq!(job.folder.files("out"), [""; 0]);
 }
 
 #[test]
