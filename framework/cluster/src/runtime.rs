@@ -1,5 +1,6 @@
 //! What every process of a cluster runs on: one thread of events, its log, and its signals.
 
+use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -30,6 +31,18 @@ pub(crate) fn start_log() {
     let levels = Targets::new().with_default(Level::INFO).with_target("zookeeper_client", None);
     let lines = tracing_subscriber::fmt().with_writer(|| Redacted).with_target(false).finish();
     _ = lines.with(levels).try_init();
+}
+
+/// Reports panics as the standard hook does, but without passwords.
+pub(crate) fn redact_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let (thread, trace) = (std::thread::current(), Backtrace::capture());
+        let mut report = format!("thread '{}' {panic}\n", thread.name().unwrap_or("<unnamed>"));
+        if trace.status() == BacktraceStatus::Captured {
+            report += &trace.to_string();
+        }
+        _ = io::Write::write_all(&mut Redacted, report.as_bytes());
+    }));
 }
 
 /// Standard error without passwords, which a component's error may quote. Each write is a whole event.

@@ -31,11 +31,13 @@ pub(crate) fn build(arguments: &[String]) -> Result<Job, AnyError> {
             _ = topology
                 .spout(&format!("spout-{}", std::process::id()), IterSpout::new(["n"], 0..1))
         }
-        // It fails, quoting its argument as a careless program would.
+        // It panics and fails, quoting its argument as a careless program would.
         "careless" => {
             let url = arguments[0].clone();
             let fail = move |_: Tuple<'_>, _: &mut Collector| {
-                Err(Error::fatal(format!("cannot reach {url} now")))
+                let password = url.split([':', '@']).nth(2).unwrap_or_default();
+                _ = std::panic::catch_unwind(|| panic!("{password} was refused"));
+                Err(Error::fatal(format!("cannot reach {url} now with {password}")))
             };
             topology.max_restarts(2);
             topology.spout("one", IterSpout::new(["n"], 0..1));

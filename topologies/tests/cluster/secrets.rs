@@ -40,6 +40,7 @@ pub(crate) fn a_password_reaches_the_workers_and_nowhere_else() {
     assert!(
         texts.iter().any(|(name, bytes)| name.contains("version-2") && holds(bytes, "me:***@"))
     );
+    assert!(texts.iter().any(|(_, bytes)| holds(bytes, "*** was refused")));
     for (name, bytes) in texts {
         assert!(!holds(&bytes, PASSWORD), "{name} shows the password");
     }

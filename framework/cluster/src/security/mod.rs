@@ -17,4 +17,5 @@ pub use credentials::{CredentialError, Credentials, WorkerCredential, ZooKeeperI
 pub use handshake::{HANDSHAKE_TIME_LIMIT, HandshakeError, Protocol, SecureStream, connect};
 pub use key::{Key, Scope};
 pub use listener::{Accepted, Listener, MAX_UNAUTHENTICATED};
+pub(crate) use redact::hide_secrets_of;
 pub use redact::{redact, redact_arguments};

@@ -21,6 +21,7 @@ use crate::job::{AnyError, Job};
 use crate::launch::{self, Inspection, Launch, Order, StateCheck, WorkOrder};
 use crate::records::{TopologyRecord, WorkerId};
 use crate::runtime;
+use crate::security::hide_secrets_of;
 use crate::transport::Directory;
 use crate::zookeeper::{self, Link, Mirror, Session};
 use pulse::Heart;
@@ -37,6 +38,8 @@ pub fn serve_launch<J: Into<Job>>(
     }
     let served = match Launch::read(std::io::stdin().lock()) {
         Ok(Launch { arguments, mut parallelism, order }) => {
+            hide_secrets_of(&arguments);
+            runtime::redact_panics();
             let job = move || {
                 let mut job: Job = build(&arguments).map_err(Error::invalid)?.into();
                 // An update may have removed a component that was rebalanced.
