@@ -140,13 +140,19 @@ impl Client {
     }
 
     /// Deletes the state of a topology that has ended, and takes it off the list.
+    /// It is refused while the last checkpoint covers output that may not be committed.
     pub fn purge(&self, name: &str) -> Result<Description> {
-        self.call(&Request::Purge { name: name.to_owned(), keep_state: false }, None)
+        self.call(&Request::Purge { name: name.to_owned(), keep_state: false, force: false }, None)
+    }
+
+    /// As [`purge`](Self::purge), even if output that is not yet committed is lost by it.
+    pub fn force_purge(&self, name: &str) -> Result<Description> {
+        self.call(&Request::Purge { name: name.to_owned(), keep_state: false, force: true }, None)
     }
 
     /// Takes a topology that has ended off the list, and leaves its state alone.
     pub fn forget(&self, name: &str) -> Result<Description> {
-        self.call(&Request::Purge { name: name.to_owned(), keep_state: true }, None)
+        self.call(&Request::Purge { name: name.to_owned(), keep_state: true, force: false }, None)
     }
 
     /// The live supervisors.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use pampero_core::{ComponentKind, Outline};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,9 @@ use crate::error::{Context, Result};
 /// inode on every host. On any other, equal inodes on two hosts may just mean a cloned disk.
 const NETWORK_FILE_SYSTEMS: [u32; 8] =
     [0x6969, 0x517b, 0xfe53_4d42, 0xff53_4d42, 0x00c3_6400, 0x0bd0_0bd0, 0x4750_4653, 0x6573_5546];
+
+/// As many as Linux follows in one path.
+const MAX_LINKS: u32 = 40;
 
 /// A topology's paths, all absolute.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +34,8 @@ pub(crate) struct View {
     /// A name for the folder in which the state is, or would be made.
     pub(crate) state: Option<String>,
     pub(crate) has_state: bool,
+    /// The state folder's path without links or `..`.
+    pub(crate) real_state: PathBuf,
 }
 
 impl Paths {
@@ -65,6 +70,7 @@ impl Paths {
             inputs: self.inputs.iter().map(|path| identify(&before_wildcards(path))).collect(),
             state: identify(nearest_folder(state)),
             has_state: !matches!(checkpoints, Ok(None)),
+            real_state: resolve(state, &mut { MAX_LINKS }),
         }
     }
 
@@ -100,6 +106,24 @@ fn mark_name(name: &str) -> String {
 
 fn nearest_folder(path: &Path) -> &Path {
     path.ancestors().find(|it| it.is_dir()).unwrap_or(path)
+}
+
+/// Like [`fs::canonicalize`], but neither the path nor a link's target has to be there yet.
+fn resolve(path: &Path, links_left: &mut u32) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        if let Some(target) = fs::read_link(&real).ok().filter(|_| *links_left > 0) {
+            *links_left -= 1;
+            real.pop();
+            real = resolve(&real.join(target), links_left);
+        }
+    }
+    real
 }
 
 /// The folder that a glob searches. A path that is there is no glob, whatever it is called.
@@ -140,6 +164,21 @@ mod tests {
         assert!(logs.is_some());
         assert_eq!(view.inputs[1..], [logs.clone(), None, None]);
         assert_eq!((view.state, view.has_state), (logs, false));
+    }
+
+    #[test]
+    fn every_way_to_a_state_folder_that_is_not_yet_made_has_one_real_path() {
+        let root = tempfile::tempdir().unwrap();
+        let at = |path: &str| root.path().canonicalize().unwrap().join(path);
+        fs::create_dir_all(at("here/deep")).unwrap();
+        for (link, target) in [("here/link", "out"), ("down", "here/deep"), ("loop", "loop")] {
+            std::os::unix::fs::symlink(target, at(link)).unwrap();
+        }
+        let real = |path| Paths { inputs: Vec::new(), outputs: vec![at(path)] }.view().real_state;
+        for way in ["here/../here/out/state", "here/link/state", "down/../out/./state"] {
+            assert_eq!(real(way), at("here/out/state"), "{way}");
+        }
+        assert_eq!(real("loop/state"), at("loop/state"));
     }
 
     #[test]

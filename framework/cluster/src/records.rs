@@ -91,11 +91,26 @@ pub(crate) struct Deployment {
     pub(crate) outline: Outline,
     pub(crate) workers: usize,
     pub(crate) state: PathBuf,
+    /// The same folder without links or `..`, as its home saw it at the submit.
+    #[serde(default)]
+    pub(crate) real_state: PathBuf,
     pub(crate) dropped_state: Vec<String>,
     /// The host or supervisor that the user chose.
     pub(crate) host: Option<String>,
     /// The supervisors that were proved to see the same state and paths, with their hosts.
     pub(crate) sites: Sites,
+}
+
+impl Deployment {
+    /// The paths by which its state folder is known.
+    pub(crate) fn state_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_another = |it: &&PathBuf| **it != self.state && it.is_absolute();
+        std::iter::once(&self.state).chain(Some(&self.real_state).filter(is_another))
+    }
+
+    pub(crate) fn shares_state_with(&self, other: &Self) -> bool {
+        self.state_paths().any(|path| other.state_paths().any(|it| it == path))
+    }
 }
 
 pub(crate) type Sites = BTreeMap<String, String>;

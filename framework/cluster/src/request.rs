@@ -19,7 +19,7 @@ pub(crate) enum Request {
     Redeploy { name: String, change: Change },
     SetActive { name: String, active: bool },
     Kill { name: String, patience_seconds: u32 },
-    Purge { name: String, keep_state: bool },
+    Purge { name: String, keep_state: bool, force: bool },
     Savepoint { name: String, to: Option<PathBuf> },
     Describe { name: String },
     AwaitEnd { name: String },
@@ -74,7 +74,7 @@ pub(crate) enum Errand {
     Inspect(Trial),
     CheckUnused { state: PathBuf },
     CopyState { from: PathBuf, to: PathBuf },
-    Purge { state: PathBuf },
+    Purge { state: PathBuf, force: bool },
     Pulse(WorkerId),
 }
 

@@ -52,6 +52,9 @@ pub(crate) enum Command {
         /// Only take it off the list
         #[arg(long)]
         keep_state: bool,
+        /// Delete it even if that loses output which is not yet committed
+        #[arg(long, conflicts_with = "keep_state")]
+        force: bool,
     },
     /// List a cluster's supervisors
     Supervisors(ClusterFlags),
@@ -111,9 +114,11 @@ impl Command {
             Self::Kill { target, timeout } => {
                 target.apply(|client, name| client.kill(name, timeout))
             }
-            Self::Purge { target: Target { name, flags }, keep_state } => {
+            Self::Purge { target: Target { name, flags }, keep_state, force } => {
                 let (remove, fate): (fn(&Client, &str) -> _, _) = if keep_state {
                     (Client::forget, "stays in")
+                } else if force {
+                    (Client::force_purge, "is deleted from")
                 } else {
                     (Client::purge, "is deleted from")
                 };

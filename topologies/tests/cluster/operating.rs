@@ -22,6 +22,8 @@ pub(crate) fn state_survives_pause_savepoint_kill_and_a_local_run_until_it_is_pu
             cluster.json(&format!("submit {job} --out out --follow --workers 2 --inactive"));
         assert_eq!(paused.state, State::Inactive);
         cluster.refuses(&format!("run {job} --out out"), "in use");
+        let alias = format!("submit {job} --out out/../out --name twin");
+        cluster.refuses(&alias, &format!("is in use by `{name}`"));
         cluster.refuses(&format!("purge {name}"), "kill it first");
         assert_eq!(cluster.json::<Description>(&format!("activate {name}")).state, State::Running);
         cluster.when(name, |it| lines_read(it) > 500);

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use tokio::sync::Notify;
 
 use crate::error::{Error, Result};
+use crate::records::Deployment;
 
 #[derive(Default)]
 pub(super) struct Claims {
@@ -28,6 +29,11 @@ impl Claims {
         }
         self.ever_taken.set(self.ever_taken.get() + 1);
         Ok(Claim { claims: self, subject })
+    }
+
+    /// Claims a state folder by each of its paths.
+    pub(super) fn take_state(&self, deployment: &Deployment) -> Result<Vec<Claim<'_>>> {
+        deployment.state_paths().map(|path| self.take(path.display())).collect()
     }
 
     /// Names the present spell without any claim, if this is one.

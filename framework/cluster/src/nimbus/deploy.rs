@@ -38,7 +38,7 @@ impl Leader<'_> {
         let name = options.name.unwrap_or_else(|| inspection.outline.name.clone());
         check_name(&name)?;
         let state = inspection.state.or(options.state);
-        let deployment = Deployment {
+        let mut deployment = Deployment {
             id: unique_name(),
             program,
             working_dir,
@@ -46,12 +46,13 @@ impl Leader<'_> {
             outline: inspection.outline,
             workers: options.workers.unwrap_or(1),
             state: state.unwrap_or_else(|| self.nimbus.config.nimbus.state.join(&name)),
+            real_state: Default::default(),
             dropped_state: options.drop_state,
             host: options.host,
             sites: Default::default(),
         };
         check_limits(&deployment)?;
-        let claims = (self.claims.take(&name)?, self.claims.take(deployment.state.display())?);
+        let name_claim = self.claims.take(&name)?;
         let world = self.world();
         check_vacant(&world, &name, &deployment)?;
         self.nimbus.uploads.take_program(&deployment.program, caller).await?;
@@ -65,6 +66,12 @@ impl Leader<'_> {
         let leanings = Leanings { host: host.as_deref(), recorded, submitter: Some(&view) };
         let (home, sites) = self.survey(&paths, outline.needs_one_host(), leanings).await?;
 
+        // Only the home can tell which other paths lead to the same folder.
+        deployment.real_state = home.view.real_state.clone();
+        let claims = (name_claim, self.claims.take_state(&deployment)?);
+        check_vacant(&self.world(), &name, &deployment)?;
+
+        let Deployment { outline, state, .. } = &deployment;
         let at_home = async {
             let unused = Errand::CheckUnused { state: state.clone() };
             self.ask::<()>(&home.address, &unused, QUICK_ERRAND).await?;
@@ -217,7 +224,7 @@ fn check_vacant(world: &World, name: &str, deployment: &Deployment) -> Result<()
                 "a topology named `{name}` is already {state}; update it, kill it, or choose another --name"
             )));
         }
-        if *folder == deployment.state && !state.has_ended() {
+        if known.record.deployment.shares_state_with(deployment) && !state.has_ended() {
             return Err(Error::conflict(format_args!(
                 "{} is in use by `{other}`",
                 folder.display()

@@ -105,7 +105,12 @@ mod tests {
     use super::*;
 
     fn view(input: Option<&str>, disk: &str, has_state: bool) -> View {
-        View { inputs: vec![input.map(str::to_owned)], state: Some(disk.to_owned()), has_state }
+        View {
+            inputs: vec![input.map(str::to_owned)],
+            state: Some(disk.to_owned()),
+            has_state,
+            ..View::default()
+        }
     }
 
     /// The hosts are `a`, `b` and so on.

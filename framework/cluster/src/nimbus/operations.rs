@@ -33,7 +33,9 @@ impl Leader<'_> {
             Request::Kill { name, patience_seconds } => {
                 reply(self.kill(&name, patience_seconds).await?)
             }
-            Request::Purge { name, keep_state } => reply(self.purge(&name, keep_state).await?),
+            Request::Purge { name, keep_state, force } => {
+                reply(self.purge(&name, keep_state, force).await?)
+            }
             Request::Savepoint { name, to } => reply(self.savepoint(&name, to).await?),
             Request::Describe { name } => reply(self.describe(&name).await?),
             Request::AwaitEnd { name } => tokio::select! {
@@ -111,11 +113,12 @@ impl Leader<'_> {
         self.settled(name, PATIENCE + Duration::from_secs(patience_seconds.into())).await
     }
 
-    async fn purge(&self, name: &str, keep_state: bool) -> Result<Description> {
+    async fn purge(&self, name: &str, keep_state: bool, force: bool) -> Result<Description> {
         let world = self.world();
         let known = world.topology(name)?;
         let description = world.describe(known);
-        let _claims = (self.claims.take(name)?, self.claims.take(description.state_dir.display())?);
+        let deployment = &known.record.deployment;
+        let _claims = (self.claims.take(name)?, self.claims.take_state(deployment)?);
         if !description.state.has_ended() {
             return Err(Error::conflict(format_args!(
                 "`{name}` is {}; kill it first",
@@ -125,7 +128,8 @@ impl Leader<'_> {
         if !keep_state {
             let state = &description.state_dir;
             let mut records = world.topologies.values().map(|known| &known.record);
-            if let Some(user) = records.find(|it| it.deployment.state == *state && !it.has_ended())
+            if let Some(user) =
+                records.find(|it| it.deployment.shares_state_with(deployment) && !it.has_ended())
             {
                 return Err(Error::conflict(format_args!(
                     "{} is in use by `{}`",
@@ -134,7 +138,7 @@ impl Leader<'_> {
                 )));
             }
             let (host, address) = self.site_of(known)?;
-            let purge = Errand::Purge { state: state.clone() };
+            let purge = Errand::Purge { state: state.clone(), force };
             self.ask::<()>(&address, &purge, LONG_ERRAND)
                 .await
                 .context(format_args!("on host `{host}`"))?;

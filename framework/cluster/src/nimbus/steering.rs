@@ -95,8 +95,10 @@ impl Steering {
         let mut forced = None;
         if outcome.is_none() && failure.is_none() {
             let Phase::Stopping { patience_seconds, .. } = record.phase else { return };
+            // A second kill may shorten the wait, and nothing lengthens it.
+            let latest = now + Duration::from_secs(patience_seconds.into());
             let deadline = self.stop_deadlines.entry(record.deployment.id.clone());
-            let deadline = *deadline.or_insert(now + Duration::from_secs(patience_seconds.into()));
+            let deadline = *deadline.and_modify(|it| *it = latest.min(*it)).or_insert(latest);
             let is_seated = !record.generations.is_empty();
             let can_stop =
                 record.reason.is_none() || known.coordinator().is_some_and(|it| it.is_running);

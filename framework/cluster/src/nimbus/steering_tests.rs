@@ -25,6 +25,7 @@ fn deployment(id: &str, workers: usize) -> Deployment {
         outline: topology.build().unwrap().outline(),
         workers,
         state: "/state".into(),
+        real_state: "/state".into(),
         dropped_state: Vec::new(),
         host: None,
         sites: HOSTS.map(|host| (host.to_owned(), host.to_owned())).into(),
@@ -245,5 +246,20 @@ fn under_random_churn_no_supervisor_is_overfilled_and_no_generation_has_two_seat
             }
             assert!(load.values().all(|&workers| workers <= 2), "seed {seed}: {load:?}");
         }
+    }
+}
+
+#[test]
+fn a_second_kill_shortens_the_wait_and_never_lengthens_it() {
+    for (patience_seconds, seconds_left) in [(5, 5), (600, 30)] {
+        let mut bench = Bench::new(&["a"], 1);
+        bench.stop(None);
+        bench.known().record.phase = Phase::Stopping { next: None, patience_seconds };
+        for _ in 0..seconds_left {
+            assert_eq!(bench.steer(), "a1");
+            bench.moment.now += Duration::from_secs(1);
+        }
+        assert_eq!(bench.steer(), "");
+        assert_eq!(bench.ending().0, Phase::Killed);
     }
 }

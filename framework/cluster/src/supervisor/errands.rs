@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use pampero_core::distributed::{copy_state, purge_state};
-use pampero_core::{LocalStorage, StateError, Storage};
+use pampero_core::{LocalStorage, StateError, StateInfo, Storage};
 
 use super::Supervisor;
 use super::work_folder::WorkFolder;
@@ -37,7 +37,7 @@ impl Supervisor {
             }
             Errand::CheckUnused { state } => blocking(move || reply(check_unused(&state)?)).await,
             Errand::CopyState { from, to } => blocking(move || reply(copy(&from, &to)?)).await,
-            Errand::Purge { state } => blocking(move || reply(purge(&state)?)).await,
+            Errand::Purge { state, force } => blocking(move || reply(purge(&state, force)?)).await,
             Errand::Inspect(trial) => reply(self.inspect(trial).await?),
             Errand::Pulse(id) => reply(WorkFolder::of(self.folder(), &id).pulse()?),
         }
@@ -108,6 +108,77 @@ fn copy(from: &Path, to: &Path) -> Result<u64> {
     Ok(checkpoint)
 }
 
-fn purge(state: &Path) -> Result<()> {
-    if state.exists() { Ok(purge_state(&LocalStorage::new(state))?) } else { Ok(()) }
+fn purge(state: &Path, force: bool) -> Result<()> {
+    if !state.exists() {
+        return Ok(());
+    }
+    let storage = LocalStorage::new(state);
+    if !force {
+        check_unused(state)?;
+        check_committed(&storage)?;
+    }
+    Ok(purge_state(&storage)?)
+}
+
+/// Only a run from this state can finish its pending commits. A savepoint leaves them to it.
+fn check_committed(storage: &LocalStorage) -> Result<()> {
+    let latest = match StateInfo::read(storage) {
+        // Nothing can resume from it.
+        Err(StateError::Damaged { .. }) => None,
+        read => read?.and_then(|mut state| state.checkpoints.pop()),
+    };
+    match latest.iter().flat_map(|it| &it.components).find(|it| it.pending_commits > 0) {
+        Some(sink) => Err(Error::conflict(format_args!(
+            "the last checkpoint covers output that `{}` may not have committed; submit the \
+             topology again and let it stop at a checkpoint first, or lose that output with --force",
+            sink.name
+        ))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pampero_core::prelude::*;
+    use pampero_core::{Error, Prepare, Result};
+
+    use super::{LocalStorage, StateInfo, purge};
+
+    struct NeverCommits;
+
+    impl Sink for NeverCommits {
+        type Pending = u8;
+
+        fn write(&mut self, _: Tuple<'_>) -> Result {
+            Ok(())
+        }
+
+        fn prepare(&mut self, _: Prepare) -> Result<Option<u8>> {
+            Ok(Some(0))
+        }
+
+        fn commit(&mut self, _: u8) -> Result {
+            Err(Error::unrecoverable("broken"))
+        }
+    }
+
+    #[test]
+    fn state_with_pending_commits_is_purged_only_by_force_or_when_damaged() {
+        for is_damaged in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            let state = folder.path();
+            let mut topology = Topology::builder("stuck");
+            topology.spout("numbers", pampero_core::IterSpout::new(["n"], 0..1));
+            topology.sink("out", |_| NeverCommits).shuffle("numbers");
+            LocalCluster::new().state_dir(state).run(&topology.build().unwrap()).unwrap_err();
+
+            let refusal = purge(state, false).unwrap_err().to_string();
+            assert!(refusal.contains("`out`") && refusal.contains("--force"), "{refusal}");
+            if is_damaged {
+                std::fs::write(state.join("current"), "torn").unwrap();
+            }
+            purge(state, !is_damaged).unwrap();
+            assert_eq!(StateInfo::read(&LocalStorage::new(state)).unwrap(), None);
+        }
+    }
 }
