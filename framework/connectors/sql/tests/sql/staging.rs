@@ -22,7 +22,9 @@ impl Uncommitted {
     fn new(word_bytes: usize) -> Self {
         let (store, feed, word) = (Store::new(), totals(&[]), "w".repeat(word_bytes));
         feed.close();
-        LocalCluster::new().run(&copying(&feed, store.totals()).build().unwrap()).unwrap();
+        LocalCluster::new()
+            .run(&copying(&feed, store.totals()).build().expect("a topology"))
+            .expect("a table");
         store.execute(
             "CREATE TRIGGER fault BEFORE INSERT ON totals BEGIN SELECT RAISE(ABORT, 'fault'); END",
         );
@@ -40,9 +42,10 @@ impl Uncommitted {
         };
         topology.bolt("pass", pass).emits(["day", "word", "n"]).shuffle("rows");
         topology.sink("store", move |task| written.open(task)).parallelism(16).global("pass");
-        let (state, topology) = (MemoryStorage::default(), topology.build().unwrap());
+        let (state, topology) =
+            (MemoryStorage::default(), topology.build().expect("a valid topology"));
         let this = Self { store, state, topology };
-        assert!(this.run(&this.state).unwrap_err().to_string().contains("fault"));
+        assert!(this.run(&this.state).expect_err("a failed commit").to_string().contains("fault"));
         this.store.execute("DROP TRIGGER fault");
         this
     }
