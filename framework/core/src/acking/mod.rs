@@ -18,7 +18,7 @@ pub(crate) use token::{Settlement, TokenDesk, Verdict};
 
 use crate::topology::MAX_PENDING;
 
-/// A random id for an edge of a tree.
+/// A random id for an edge that is not in a batch.
 #[inline]
 pub(crate) fn new_edge() -> u64 {
     fastrand::u64(..)

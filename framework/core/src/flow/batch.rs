@@ -13,7 +13,7 @@
 
 use std::hint::black_box;
 
-use crate::acking::{Root, new_edge};
+use crate::acking::Root;
 use crate::tuple::encoding::{self, MAX_TUPLE_BYTES, Writer, take, take_value};
 use crate::tuple::key::KeyHash;
 use crate::tuple::{Stamp, ValueList};
@@ -82,6 +82,7 @@ pub(crate) struct Batch {
     keys: Vec<KeyHash>,
     /// The family and the input of the group that the next row may join.
     open: u64,
+    edges: fastrand::Rng,
     read_to: usize,
     rows_read: usize,
     reading: Group,
@@ -95,6 +96,7 @@ impl Default for Batch {
             len: 0,
             keys: Vec::new(),
             open: 0,
+            edges: fastrand::Rng::new(),
             read_to: 0,
             rows_read: 0,
             reading,
@@ -177,7 +179,7 @@ impl Batch {
                 out.put(&origin.position.to_le_bytes());
             }
             if !roots.is_empty() {
-                edge = new_edge();
+                edge = self.edges.u64(..);
                 out.put(&edge.to_le_bytes());
             }
             if let [root] = roots {
@@ -271,6 +273,10 @@ fn take_head(bytes: &mut &[u8], group: &mut Group) -> Option<(KeyHash, bool)> {
     }
     if word & HAS_ORIGIN != 0 {
         group.stamp.origin = Origin { split: number(bytes)?, position: number(bytes)? };
+    }
+    if let (HAS_ONE_ROOT, [root]) = (word & HAS_ONE_ROOT, &mut group.roots[..]) {
+        (group.edge, *root) = (number(bytes)?, number(bytes)?);
+        return Some((key, true));
     }
     group.roots.clear();
     if word & (HAS_ONE_ROOT | HAS_MANY_ROOTS) != 0 {

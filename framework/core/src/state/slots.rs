@@ -83,7 +83,10 @@ impl<C> Slots<C> {
     /// Guesses where the keys of a run of rows are, and brings those slots into the cache.
     pub(super) fn warm(&mut self, hashes: &[KeyHash]) {
         for (guess, hash) in self.guesses.iter_mut().zip(hashes) {
-            *guess = self.index.find(hash.spread(), |_| true).map_or(0, |place| place.slot);
+            *guess = self
+                .index
+                .find(hash.spread(), |place| place.hash == *hash)
+                .map_or(0, |place| place.slot);
         }
         // A pass of its own, because a slot's address is not known until its place has arrived.
         let slots =

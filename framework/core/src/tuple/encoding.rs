@@ -168,6 +168,12 @@ pub(crate) fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
 }
 
 #[inline(always)]
+fn is_short_string(tag: u8) -> bool {
+    // The two tags are two apart. Written as two comparisons, this would be merged into a later `match`.
+    tag.wrapping_sub(SHORT_TEXT) & !(SHORT_BYTES - SHORT_TEXT) == 0
+}
+
+#[inline(always)]
 fn take_short<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let [length] = take(bytes)?;
     bytes.split_off(..usize::from(length))
@@ -186,10 +192,13 @@ pub(crate) fn take_value<'a>(
     bytes: &mut &'a [u8],
     text: impl FnOnce(&'a [u8]) -> Option<ValueRef<'a>>,
 ) -> Option<ValueRef<'a>> {
+    // The commonest tags are tested apart, because one `match` of them all is an indirect jump.
     let [tag] = take(bytes)?;
+    if is_short_string(tag) {
+        let payload = take_short(bytes)?;
+        return if tag == SHORT_TEXT { text(payload) } else { Some(ValueRef::Bytes(payload)) };
+    }
     Some(match tag {
-        SHORT_TEXT => text(take_short(bytes)?)?,
-        SHORT_BYTES => ValueRef::Bytes(take_short(bytes)?),
         SMALL_INT => ValueRef::Int(i32::from_le_bytes(take(bytes)?).into()),
         INT => ValueRef::Int(i64::from_le_bytes(take(bytes)?)),
         FLOAT => ValueRef::Float(f64::from_le_bytes(take(bytes)?)),
@@ -206,10 +215,10 @@ pub(crate) fn take_value<'a>(
 /// Takes text or bytes with exactly this content from the front of `bytes`.
 #[inline(always)]
 pub(super) fn take_string(bytes: &mut &[u8], content: &[u8]) -> Option<()> {
-    let payload = match take(bytes)? {
-        [SHORT_TEXT | SHORT_BYTES] => take_short(bytes)?,
-        [TEXT | BYTES] => take_long(bytes)?,
-        _ => return None,
+    let [tag] = take(bytes)?;
+    let payload = match is_short_string(tag) {
+        true => take_short(bytes)?,
+        false => take_long(bytes).filter(|_| matches!(tag, TEXT | BYTES))?,
     };
     let is_same = payload.len() == content.len()
         && match content.len() {
