@@ -21,8 +21,14 @@ impl Schedule {
     }
 
     /// How long it is until a tuple is due, unless it is.
-    pub(crate) fn wait_for(&self, tuple: u32) -> Option<Duration> {
+    fn wait_for(&self, tuple: u32) -> Option<Duration> {
         self.due(tuple).checked_duration_since(Instant::now())
+    }
+
+    pub(crate) fn sleep_until(&self, tuple: u32) {
+        if let Some(wait) = self.wait_for(tuple) {
+            std::thread::sleep(wait);
+        }
     }
 
     fn microseconds_late(&self, tuple: u32) -> f64 {
@@ -36,7 +42,7 @@ fn bare_threads(tuples: u32) -> Vec<f64> {
     std::thread::scope(|scope| {
         scope.spawn(move || {
             (0..tuples).try_for_each(|tuple| {
-                schedule.wait_for(tuple).map(std::thread::sleep);
+                schedule.sleep_until(tuple);
                 first.send(tuple)
             })
         });

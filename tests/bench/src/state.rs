@@ -49,7 +49,7 @@ fn topology(keys: u64, changes: u32, pauses: Sender<f64>) -> Outcome<Topology> {
     let rows = move |_| {
         let (schedule, mut rng) = (Schedule::default(), fastrand::Rng::with_seed(1));
         let on_time = move |change| {
-            schedule.wait_for(change).map(std::thread::sleep);
+            schedule.sleep_until(change);
             rng.u64(..keys)
         };
         (0..keys).chain((0..changes).map(on_time)).map(key)

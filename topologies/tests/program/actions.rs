@@ -133,7 +133,7 @@ fn a_bad_line_is_kept_with_its_origin_and_reason() {
 
 #[test]
 fn a_file_as_windows_saves_it_or_gzipped_gives_the_same_results() {
-    let saved = format!("\u{feff}{}", USER_ACTIONS.replace('\n', " \r\n\r\n").trim_end());
+    let saved = format!("\u{feff}{}", USER_ACTIONS.replace('\n', "\t \r\n\r\n").trim_end());
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(USER_ACTIONS.as_bytes()).unwrap();
     for input in [saved.into_bytes(), gzip.finish().unwrap()] {

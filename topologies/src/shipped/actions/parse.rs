@@ -23,7 +23,8 @@ impl Parse {
 
 impl Bolt for Parse {
     fn execute(&mut self, input: Tuple<'_>, out: &mut Collector) -> Result {
-        let line = match ActionLine::parse(input.get("line")?) {
+        let text: &[u8] = input.get("line")?;
+        let line = match ActionLine::parse(text) {
             Ok(line) => line,
             Err(error) => return self.outcomes.unparsed(error),
         };
@@ -35,7 +36,8 @@ impl Bolt for Parse {
             Some(action) => {
                 self.outcomes.used.increment();
                 out.emit((day.number(), action, line.second()));
-                out.on(FILTERED).emit(input);
+                // The spout keeps trailing tabs, which in this format mark no field.
+                out.on(FILTERED).emit(text.trim_ascii_end());
             }
             None => self.outcomes.filtered.increment(),
         }
