@@ -1,28 +1,32 @@
 //! Exactly once: roll-backs, restarts and rescales.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use pampero_core::prelude::*;
 
-use crate::fixtures::{Committed, Count, counting, seconds, words};
+use crate::fixtures::{Committed, Count, Execute, counting, seconds, words};
 
 #[test]
 fn a_failure_rolls_back_and_nothing_is_counted_twice() {
-    let (committed, seen) = (Committed::default(), Arc::new(AtomicUsize::new(0)));
+    let committed = Committed::default();
     let mut topology = Topology::builder("counting");
     topology.checkpoint_interval(Duration::from_millis(1)).max_restarts(100);
     topology
         .spout("words", IterSpout::with_splits(["word"], 3, |_| words(20_000, 100)))
         .parallelism(2);
-    let flaky =
-        move |input: Tuple<'_>, out: &mut Collector| match seen.fetch_add(1, Ordering::Relaxed) {
-            5_000 | 20_000 => Err(Error::fail("not now")),
-            40_000 => panic!("not now either"),
-            _ => Ok(out.emit(input)),
-        };
-    topology.bolt_fn("flaky", flaky).emits(["word"]).parallelism(3).shuffle("words");
+    // By attempt, because two tasks that fail at once cause a single roll-back.
+    let flaky = |task: &mut Task| {
+        let (attempt, mut seen) = (task.attempt(), 0);
+        Execute(move |input: Tuple<'_>, out: &mut Collector| {
+            seen += 1;
+            match (attempt, seen) {
+                (1 | 2, 3_000) => Err(Error::fail("not now")),
+                (3, 3_000) => panic!("not now either"),
+                _ => Ok(out.emit(input)),
+            }
+        })
+    };
+    topology.bolt("flaky", flaky).emits(["word"]).parallelism(3).shuffle("words");
     topology
         .bolt("count", Count::new)
         .emits(["word", "total"])
